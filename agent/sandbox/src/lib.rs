@@ -1,0 +1,1 @@
+//! Starts processes and opens files under Landlock and seccomp.

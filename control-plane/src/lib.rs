@@ -1,0 +1,1 @@
+//! The FlowLink control plane and operator commands.
