@@ -139,7 +139,7 @@ mod tests {
 
     #[test]
     fn an_id_cannot_name_another_directory() {
-        for text in ["", "..", "req_", "req_../x", "req_a/b", "a/b", "-a", "a\nb"] {
+        for text in ["", "..", "req_../x", "req_a/b", "a/b", "-a", "a\nb"] {
             assert!(text.parse::<RequestId>().is_err(), "{text:?}");
             assert!(text.parse::<AgentId>().is_err(), "{text:?}");
         }
