@@ -1,0 +1,85 @@
+//! Secrets that take several lines: private keys, YAML blocks and listed environments.
+
+use super::{
+    containers,
+    spot::{Found, Kind, Spot, contains, position, run, split_last_run, split_run, strip_word},
+};
+
+/// The shortest line that is taken for the start of a key. PEM lines have 64 characters or more.
+const KEY_LINE: usize = 40;
+
+#[derive(Clone, Copy)]
+pub enum Block {
+    /// After `-----BEGIN … PRIVATE KEY-----`.
+    Key { has_begun: bool },
+    /// The lines that are indented further than this are one secret.
+    Indented { indent: usize, kind: Kind },
+    /// The lines that are indented further than this are `NAME: value`.
+    Environment { indent: usize, entry_indent: Option<usize> },
+}
+
+fn is_base64(byte: u8) -> bool {
+    byte.is_ascii_alphanumeric() || matches!(byte, b'+' | b'/' | b'=')
+}
+
+pub fn private_key(spot: &Spot) -> Option<Found> {
+    let rest = spot.after.strip_prefix(b"PRIVATE KEY")?;
+    let rest = strip_word(rest, " BLOCK").unwrap_or(rest).strip_prefix(b"-----")?;
+    let (dashes, label) =
+        split_last_run(spot.history(), |b| b.is_ascii_uppercase() || b == b' ' || b == b'2');
+    if !dashes.ends_with(b"-----") || !label.starts_with(b"BEGIN ") {
+        return None;
+    }
+    // The key is on this same line where its line ends were escaped or turned into spaces.
+    let body = match position(rest, "-----END") {
+        Some(end) => &rest[..end],
+        None => split_run(rest, |byte| is_base64(byte) || byte == b'\\' || byte == b' ').0,
+    };
+    if body.split(|&byte| !is_base64(byte)).any(|part| part.len() >= KEY_LINE) {
+        return spot.secret(body, Kind::PrivateKey);
+    }
+    Some(Found::Block(Block::Key { has_begun: false }))
+}
+
+/// Judges the line that starts at `spot`, and ends the block if the line is no part of it.
+pub fn next_line(block: &mut Option<Block>, spot: &Spot) -> Option<Found> {
+    let depth = run(spot.after, |byte| byte == b' ' || byte == b'\t');
+    let text = spot.after.trim_ascii();
+    match block.as_mut()? {
+        _ if text.is_empty() => return None,
+        Block::Key { has_begun } => {
+            let material = key_material(text);
+            let is_full = material.len() >= KEY_LINE;
+            if is_full || (*has_begun && !contains(text, "-----") && !material.is_empty()) {
+                let is_alone = material.len() == text.len() || material.len().is_multiple_of(4);
+                *block = is_full.then_some(Block::Key { has_begun: true });
+                return spot.secret(material, Kind::PrivateKey).filter(|_| is_full || is_alone);
+            }
+            let headers = ["Proc-Type:", "DEK-Info:", "Version:", "Comment:"];
+            let is_blank = !*has_begun && material.len() < 2 && !text.contains(&b' ');
+            if is_blank || headers.iter().any(|header| contains(text, header)) {
+                return None;
+            }
+        }
+        Block::Indented { indent, kind } if depth > *indent => return spot.secret(text, *kind),
+        Block::Environment { indent, entry_indent } if depth > *indent => {
+            let continues_value = depth > *entry_indent.get_or_insert(depth);
+            return if continues_value {
+                spot.secret(text, Kind::Environment)
+            } else {
+                containers::entry(spot, text)
+            };
+        }
+        _ => {}
+    }
+    *block = None;
+    None
+}
+
+/// The base64 at the end of a line, which may have a log's prefix or a program's quotes.
+fn key_material(line: &[u8]) -> &[u8] {
+    let (quoted, closing) = split_last_run(line, |byte| b"\"',;+ \\".contains(&byte));
+    let line = if closing.iter().all(|&byte| byte == b'+') { line } else { quoted };
+    let line = line.strip_suffix(b"\\n").unwrap_or(line);
+    split_last_run(line, is_base64).1
+}
