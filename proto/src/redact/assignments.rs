@@ -147,11 +147,11 @@ impl Name<'_> {
     fn after_colon(&self, value: &[u8]) -> Option<Found> {
         // nsswitch.conf, the messages of `passwd`, sudoers and test reports.
         if matches!(self.text, b"passwd" | b"PASSWD" | b"PASS" | b"Pass" | b"pwd") {
-            let is_one_word = !values::to_line_end(value).contains(&b' ');
-            let could_be_yaml = is_one_word && self.text[0] == b'p';
+            let word = values::word(value, true);
+            let could_be_yaml = word.len() == value.len() && self.text[0] == b'p';
             return self
                 .in_quotes(value)
-                .or_else(|| self.when_random(value).filter(|_| could_be_yaml));
+                .or_else(|| self.when_random(word).filter(|_| could_be_yaml));
         }
         if starts_block(value) {
             return Some(Found::Block(Block::Indented {
@@ -167,17 +167,21 @@ impl Name<'_> {
         if values::split_quote(text).is_some() {
             return self.in_quotes(text);
         }
+        if !self.is_header() && !self.leads_line() {
+            return self.when_random(values::word(text, false));
+        }
         let line = values::to_line_end(text);
         if self.is_header() {
             return self.judge(split_run(line, |byte| byte == b' ' || values::is_in_word(byte)).0);
         }
-        if is_harmless(line) || values::is_code(line) {
+        let is_field = self.text.starts_with(b"self.") || self.text.starts_with(b"this.");
+        if is_field || line.ends_with(b",") || is_harmless(line) || values::is_code(line) {
             return None;
         }
         let is_setting = self.kind == Kind::Password && self.text.iter().any(|b| b"_.".contains(b));
         let is_nested =
             self.kind == Kind::Password && self.text == b"password" && !self.lead.is_empty();
-        if self.leads_line() && (!line.contains(&b' ') || is_setting || is_nested) {
+        if !line.contains(&b' ') || is_setting || is_nested {
             return self.judge(line);
         }
         self.when_random(values::word(text, false))
@@ -196,7 +200,7 @@ impl Name<'_> {
             return self.in_quotes(text).filter(|_| counts);
         }
         let word = values::word(text, false);
-        let is_last = values::to_line_end(text).len() == word.len();
+        let is_last = matches!(text[word.len()..].trim_ascii_start(), [] | [b'#', ..]);
         let is_netrc = self.text == b"password" && contains(self.lead, "login ");
         if is_redis && (is_flag || is_last) || is_netrc && self.lead.starts_with(b"machine ") {
             return self.judge(word);
@@ -245,7 +249,7 @@ impl Name<'_> {
             _ if is_any(self.text, &["token"]) => {
                 looks_random(value) || value.len() >= 16 && rest.is_empty()
             }
-            _ => !values::is_number(value) || value.len() > 8,
+            _ => value.len() > if values::is_number(value) { 8 } else { 3 },
         };
         let is_url = value.starts_with(b"http") && contains(value, "://");
         self.spot.secret(value, self.kind).filter(|_| is_secret && !is_url && !is_harmless(value))

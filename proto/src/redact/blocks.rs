@@ -1,7 +1,7 @@
 //! Secrets that take several lines: private keys, YAML blocks and listed environments.
 
 use super::{
-    containers,
+    MARK, containers,
     spot::{Found, Kind, Spot, contains, position, run, split_last_run, split_run, strip_word},
 };
 
@@ -27,7 +27,10 @@ pub fn private_key(spot: &Spot) -> Option<Found> {
     let rest = strip_word(rest, " BLOCK").unwrap_or(rest).strip_prefix(b"-----")?;
     let (dashes, label) =
         split_last_run(spot.history(), |b| b.is_ascii_uppercase() || b == b' ' || b == b'2');
-    if !dashes.ends_with(b"-----") || !label.starts_with(b"BEGIN ") {
+    if !dashes.ends_with(b"-----")
+        || !label.starts_with(b"BEGIN ")
+        || rest.starts_with(MARK.as_bytes())
+    {
         return None;
     }
     // The key is on this same line where its line ends were escaped or turned into spaces.

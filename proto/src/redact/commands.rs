@@ -1,7 +1,7 @@
 //! Passwords that only a program's own syntax reveals: short flags and SQL.
 
 use super::{
-    spot::{Found, Kind, Spot, split_last_run, split_run, strip_word},
+    spot::{Found, Kind, Spot, contains, split_last_run, split_run, strip_word},
     values,
 };
 
@@ -68,6 +68,9 @@ fn words(before: &[u8]) -> impl Iterator<Item = &[u8]> {
 }
 
 fn runs(before: &[u8], programs: &[&str]) -> bool {
+    if !programs.iter().any(|program| contains(before, program)) {
+        return false;
+    }
     let mut previous: &[u8] = b"";
     words(before).any(|word| {
         let (folder, name) = split_last_run(word, |byte| byte != b'/');

@@ -97,18 +97,18 @@ impl<'a> Spot<'a> {
 }
 
 /// How many bytes at the start pass the test.
-pub fn run(text: &[u8], test: impl Fn(u8) -> bool) -> usize {
-    text.iter().position(|&byte| !test(byte)).unwrap_or(text.len())
+pub fn run(text: &[u8], keep: impl Fn(u8) -> bool) -> usize {
+    text.iter().position(|&byte| !keep(byte)).unwrap_or(text.len())
 }
 
 /// Splits off the bytes at the start that pass the test.
-pub fn split_run(text: &[u8], test: impl Fn(u8) -> bool) -> (&[u8], &[u8]) {
-    text.split_at(run(text, test))
+pub fn split_run(text: &[u8], keep: impl Fn(u8) -> bool) -> (&[u8], &[u8]) {
+    text.split_at(run(text, keep))
 }
 
 /// Splits off the bytes at the end that pass the test.
-pub fn split_last_run(text: &[u8], test: impl Fn(u8) -> bool) -> (&[u8], &[u8]) {
-    text.split_at(text.iter().rposition(|&byte| !test(byte)).map_or(0, |at| at + 1))
+pub fn split_last_run(text: &[u8], keep: impl Fn(u8) -> bool) -> (&[u8], &[u8]) {
+    text.split_at(text.iter().rposition(|&byte| !keep(byte)).map_or(0, |at| at + 1))
 }
 
 pub fn position(text: &[u8], part: &str) -> Option<usize> {

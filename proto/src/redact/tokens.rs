@@ -6,6 +6,7 @@ use super::{
 };
 
 /// A prefix, then at least `length` letters, digits and `symbols`.
+#[derive(Clone, Copy)]
 pub struct Format {
     pub prefix: &'static str,
     length: usize,

@@ -59,6 +59,8 @@ const STATES: &[&str] = &[
     "write",
 ];
 
+const TEMPLATES: &[&str] = &["${", "$(", "{{", "{%", "%(", "%{", "#{", "<%", "<?", "`"];
+
 pub fn is_in_word(byte: u8) -> bool {
     byte > b' ' && !matches!(byte, b'"' | b'\'' | b'`' | b'\\' | b'<' | b'>' | 0x7f)
 }
@@ -116,6 +118,7 @@ pub fn word(text: &[u8], is_alone: bool) -> &[u8] {
     if is_alone || word.iter().any(|byte| b"([{".contains(byte)) {
         return word;
     }
+    let word = word.strip_suffix(b"):").unwrap_or(word);
     split_last_run(word, |byte| b")]}".contains(&byte)).0
 }
 
@@ -154,14 +157,8 @@ pub fn is_placeholder(value: &[u8]) -> bool {
         name.iter().all(|&byte| is_in_name(byte)) && is_one_case
     };
     match value {
-        []
-        | [b'$', b'{' | b'(', ..]
-        | [b'{', b'{' | b'%', ..]
-        | [b'%' | b'#', b'(' | b'{', ..]
-        | [b'%', b's' | b'v' | b'q']
-        | [b'?']
-        | [b'`', ..]
-        | [b'<', b'%' | b'?', ..] => true,
+        _ if TEMPLATES.iter().any(|start| value.starts_with(start.as_bytes())) => true,
+        [] | [b'%', b's' | b'v' | b'q'] | [b'?'] => true,
         [b'<', ..] => value.contains(&b'>'),
         [b'$', name @ ..] | [b'%', name @ .., b'%'] | [b'{', name @ .., b'}'] => is_variable(name),
         _ => {
