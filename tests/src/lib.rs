@@ -1,1 +1,46 @@
-//! Black-box tests of the built FlowLink binaries.
+//! A harness for black-box tests: it runs the built binaries and talks to them as a user would.
+//!
+//! [`Stack::up`] starts `flowlink up`. [`Setup`] starts a control plane and an agent apart, with
+//! settings of the test's own. Everything lives in private folders, listens on a free port, and is
+//! stopped and removed when it is dropped. A failing test prints the daemons' logs.
+//!
+//! ```no_run
+//! let stack = flowlink_tests::Stack::up();
+//! assert_eq!(stack.assistant.exec("echo hello").success(), "hello\n");
+//! ```
+
+#![allow(clippy::panic, clippy::unwrap_used, reason = "a panic is how the harness fails a test")]
+
+mod account;
+mod agent;
+mod answer;
+mod binaries;
+mod client;
+mod process;
+mod scratch;
+mod sdk;
+mod server;
+mod stack;
+
+pub use account::{Account, is_root};
+pub use agent::Agent;
+pub use answer::Answer;
+pub use binaries::{binary, compile};
+pub use client::{Client, Response};
+pub use process::{Process, Ran, is_running, run, wait_until};
+pub use scratch::Scratch;
+pub use sdk::Sdk;
+pub use server::Server;
+pub use stack::{Setup, Stack};
+
+/// Every MCP revision that FlowLink serves, oldest first.
+pub const REVISIONS: [&str; 5] =
+    ["2024-11-05", "2025-03-26", "2025-06-18", "2025-11-25", "2026-07-28"];
+
+/// Fails unless `text` holds each of `parts`.
+#[track_caller]
+pub fn assert_has(text: &str, parts: &[&str]) {
+    for part in parts {
+        assert!(text.contains(part), "{part:?} is missing from:\n{text:.2000}");
+    }
+}

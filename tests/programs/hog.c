@@ -1,0 +1,37 @@
+/* Takes processes, memory or temporary space until it is refused, and prints how much it got.
+ * It stops by itself at a bound that an ordinary machine can spare. */
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+static char mebibyte[1 << 20];
+
+static int take_process(void) {
+    pid_t child = fork();
+    if (child == 0) _exit(sleep(20));
+    return child > 0;
+}
+
+static int take_memory(void) {
+    char *volatile block = malloc(sizeof mebibyte);
+    return block && memset(block, 1, sizeof mebibyte);
+}
+
+/* Many files, so that a limit on one file's size is not enough. */
+static int take_space(void) {
+    char name[] = "hog-XXXXXX";
+    int fd = mkstemp(name);
+    return fd >= 0 && write(fd, mebibyte, sizeof mebibyte) == sizeof mebibyte && close(fd) == 0;
+}
+
+int main(int argc, char **argv) {
+    if (argc != 3 || !getenv("TMPDIR") || chdir(getenv("TMPDIR"))) return 2;
+    int (*take)(void) = !strcmp(argv[1], "processes") ? take_process : !strcmp(argv[1], "memory") ? take_memory : take_space;
+    int bound = atoi(argv[2]), taken = 0;
+    while (taken < bound && take()) taken++;
+    puts(taken < bound ? "refused" : "reached the bound");
+    printf("%d\n", taken);
+    return 0;
+}

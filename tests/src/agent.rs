@@ -1,0 +1,54 @@
+//! An agent in a process of its own.
+
+use std::process::{Command, ExitStatus};
+
+use nix::sys::signal::Signal;
+
+use crate::{Process, Ran, Scratch, Setup, run};
+
+pub struct Agent {
+    pub id: String,
+    process: Option<Process>,
+    /// Holds `agent.toml`, `policy.toml` and the state directory, `state`.
+    pub home: Scratch,
+    setup: Setup,
+}
+
+impl Agent {
+    /// One that has its files, and has neither joined nor started.
+    pub fn new(id: &str, setup: &Setup) -> Self {
+        let home = setup.account.scratch();
+        home.write("agent.toml", &setup.agent_toml);
+        home.write("policy.toml", &setup.policy_toml);
+        Self { id: id.to_owned(), process: None, home, setup: setup.clone() }
+    }
+
+    pub fn join(&self, invite: &str) -> Ran {
+        run(&mut self.command(&["join", invite, "--id", &self.id]))
+    }
+
+    /// The `flowlink-agent run` that [`Self::start`] starts.
+    pub fn run_command(&self) -> Command {
+        self.command(&["run", "--config", &self.home.path("agent.toml")])
+    }
+
+    /// Does not wait for it to connect: see [`crate::Client::wait_for_agent`].
+    pub fn start(&mut self) -> &mut Process {
+        self.process.insert(Process::start(&mut self.run_command()))
+    }
+
+    pub fn stop(&mut self, signal: Signal) -> ExitStatus {
+        self.process.as_mut().expect("the agent was started").stop(signal)
+    }
+
+    pub fn process(&self) -> &Process {
+        self.process.as_ref().expect("the agent was started")
+    }
+
+    fn command(&self, arguments: &[&str]) -> Command {
+        let mut command = self.setup.account.command("flowlink-agent", &self.home);
+        command.args(arguments).args(["--state-dir", &self.home.path("state")]);
+        command.envs(self.setup.env.iter().cloned());
+        command
+    }
+}

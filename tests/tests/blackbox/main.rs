@@ -1,0 +1,21 @@
+//! FlowLink as its users meet it. These pass with or without root, and need only a C compiler.
+
+#![allow(clippy::panic, clippy::unwrap_used, reason = "a panic is how a test fails")]
+
+mod approvals;
+mod bad_input;
+mod exec;
+mod files;
+mod host;
+mod invites;
+mod lifecycle;
+mod list;
+mod operator;
+mod protocol;
+mod refusals;
+mod runaways;
+mod sandbox;
+mod screening;
+mod sdk;
+mod secrets;
+mod tokens;

@@ -1,0 +1,90 @@
+//! The operator's commands.
+
+use flowlink_tests::{Account, Process, Scratch, Stack, assert_has, run};
+
+#[test]
+fn agents_lists_the_fleet() {
+    let server = Stack::up().server;
+    assert_has(server.operate(&["agents"]).success(), &["local", "online"]);
+    assert_has(&server.operate(&["agents", "--json"]).json().to_string(), &["\"local\""]);
+    server.operate(&["token", "list", "--json"]).json();
+}
+
+#[test]
+fn exec_passes_on_the_output_and_the_exit_code() {
+    let server = Stack::up().server;
+    assert_eq!(server.operate(&["exec", "local", "echo hi"]).success(), "hi\n");
+    let failed = server.operate(&["exec", "local", "echo out; echo err >&2; exit 3"]);
+    assert_eq!((failed.code, failed.stdout.as_str()), (Some(3), "out\n"));
+    assert_has(&failed.stderr, &["err"]);
+    assert_has(server.operate(&["exec", "web-9", "true"]).failure(), &["web-9"]);
+}
+
+#[test]
+fn approvals_are_listed_approved_and_denied() {
+    let (stack, files) = (Stack::up(), Scratch::new());
+    let [good, bad] =
+        ["good", "bad"].map(|name| stack.assistant.exec(&format!("touch {}", files.path(name))));
+    let (good, bad) = (good.pending(), bad.pending());
+    let operate = |arguments: &[&str]| stack.server.operate(arguments);
+    assert_has(operate(&["approvals"]).success(), &[good, bad, &files.path("good"), "local"]);
+    assert_has(&operate(&["approvals", "--json"]).json().to_string(), &[good, bad]);
+    assert_has(operate(&["approve", good]).success(), &[&format!("Request {good} approved.")]);
+    assert_eq!(operate(&["deny", bad]).success(), format!("Request {bad} denied.\n"));
+    assert!(files.has("good") && !files.has("bad"));
+    assert!(!operate(&["approvals"]).success().contains("req_"));
+    assert_has(operate(&["approve", bad]).failure(), &["denied"]);
+}
+
+#[test]
+fn a_request_cannot_drive_the_operators_terminal() {
+    let (stack, files) = (Stack::up(), Scratch::new());
+    let arguments = serde_json::json!({"command": format!("touch {}", files.path("new")), "reason": "a\x1b[2K\rb"});
+    let request = stack.assistant.call("flowlink_exec", arguments);
+    let listed = stack.server.operate(&["approvals"]);
+    assert_has(listed.success(), &[request.pending()]);
+    assert!(!listed.stdout.contains(['\x1b', '\r']), "{listed:?}");
+}
+
+#[test]
+fn connect_prints_a_set_up_with_a_new_assistant_token() {
+    let stack = Stack::up();
+    let clients = [
+        ("claude-code", "claude mcp add --transport http flowlink"),
+        ("codex", "codex mcp add flowlink --url"),
+        ("cursor", "mcpServers"),
+        ("vscode", "\"servers\""),
+        ("claude-desktop", "mcpServers"),
+        ("claude-code", "Authorization: Bearer"),
+    ];
+    for (client, expected) in clients {
+        let printed = stack.server.operate(&["connect", client]);
+        assert_has(printed.success(), &[expected, &stack.server.url]);
+        let mut words = printed.stdout.split(|c: char| !c.is_alphanumeric() && !"_-".contains(c));
+        let token = words.find(|word| word.starts_with("flk_")).unwrap();
+        assert_eq!(stack.admin.with_token(token).tool_names(), stack.assistant.tool_names());
+    }
+}
+
+#[test]
+fn a_wrong_token_or_a_stopped_server_is_explained() {
+    let mut server = Stack::up().server;
+    assert_has(
+        run(server.command(&["agents"]).env("FLOWLINK_TOKEN", "wrong")).failure(),
+        &["token"],
+    );
+    server.stop(nix::sys::signal::Signal::SIGTERM);
+    assert_has(server.operate(&["agents"]).failure(), &[server.url.trim_start_matches("http://")]);
+}
+
+/// Without root, so that the default data directory is in the test's own home.
+#[test]
+fn plain_up_prints_lines_to_paste_and_commands_find_it() {
+    let home = Account::Unprivileged.scratch();
+    let flowlink = || Account::Unprivileged.command("flowlink", &home);
+    let up = Process::start(flowlink().args(["up", "--listen", "127.0.0.1:0"]));
+    for start in ["claude mcp add", "curl "] {
+        while !up.line().contains(start) {}
+    }
+    assert_eq!(run(flowlink().args(["exec", "local", "echo hi"])).success(), "hi\n");
+}

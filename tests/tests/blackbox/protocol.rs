@@ -1,0 +1,137 @@
+//! MCP over HTTP, as bytes on the wire.
+
+use std::{
+    io::{Read, Write},
+    net::TcpStream,
+};
+
+use flowlink_tests::{REVISIONS, Stack, assert_has};
+use serde_json::{Value, json};
+
+#[test]
+fn a_lone_call_with_no_handshake_or_accept_header_gets_plain_json() {
+    let stack = Stack::up();
+    let address = stack.server.url.trim_start_matches("http://").trim_end_matches('/');
+    let arguments = json!({"agent_id": "local", "command": "echo hi"});
+    let params = json!({"name": "flowlink_exec", "arguments": arguments});
+    let body =
+        json!({"jsonrpc": "2.0", "id": "a", "method": "tools/call", "params": params}).to_string();
+    // The second is what `curl -d` sends unless it is told otherwise.
+    for content_type in ["application/json", "application/x-www-form-urlencoded"] {
+        let mut stream = TcpStream::connect(address).unwrap();
+        let (token, length) = (&stack.assistant.token, body.len());
+        write!(
+            stream,
+            "POST /mcp HTTP/1.0\r\nHost: {address}\r\nAuthorization: Bearer {token}\r\n\
+             Content-Type: {content_type}\r\nContent-Length: {length}\r\n\r\n{body}"
+        )
+        .unwrap();
+        let mut response = String::new();
+        stream.read_to_string(&mut response).unwrap();
+        let (head, body) = response.split_once("\r\n\r\n").unwrap();
+        assert_has(&head.to_lowercase(), &[" 200 ", "content-type: application/json"]);
+        let answer: Value = body.parse().unwrap();
+        assert_eq!(answer["id"], "a");
+        assert_eq!(answer["result"]["content"], json!([{"type": "text", "text": "hi\n"}]));
+        assert_eq!(answer["result"]["isError"], false);
+    }
+}
+
+#[test]
+fn a_success_carries_its_fields_under_every_revision() {
+    let stack = Stack::up();
+    for revision in REVISIONS {
+        let answer = stack.assistant.speaking(revision).exec("echo hi");
+        assert_eq!(answer.success(), "hi\n");
+        let meta = answer.meta();
+        assert!(meta["request_id"].as_str().unwrap().starts_with("req_"), "{answer}");
+        assert!(meta["duration_ms"].is_u64(), "{answer}");
+        let fields = json!([meta["status"], meta["exit_code"], meta["grant"], meta["truncated"]]);
+        assert_eq!(fields, json!(["done", 0, "sealed", false]));
+        assert!(answer.0["result"].get("structuredContent").is_none(), "{answer}");
+    }
+}
+
+#[test]
+fn initialize_needs_only_a_version_and_opens_no_session() {
+    let stack = Stack::up();
+    for revision in &REVISIONS[..4] {
+        let response = stack.assistant.rpc("initialize", json!({"protocolVersion": revision}));
+        let result = &response.json()["result"];
+        assert_eq!(result["protocolVersion"], *revision, "{response:?}");
+        assert!(result["capabilities"]["tools"].is_object(), "{result}");
+        assert!(!response.headers.contains_key("mcp-session-id"));
+    }
+    let notice = json!({"jsonrpc": "2.0", "method": "notifications/initialized"});
+    assert_eq!(stack.assistant.post(notice.to_string(), &[]).status, 202);
+    assert_eq!(stack.assistant.rpc("ping", json!({})).json()["result"], json!({}));
+}
+
+#[test]
+fn discovery_names_all_five_revisions() {
+    let stack = Stack::up();
+    let found = stack.assistant.speaking("2026-07-28").rpc("server/discover", json!({})).json();
+    assert_has(&found["result"]["supportedVersions"].to_string(), &REVISIONS);
+}
+
+#[test]
+fn each_tool_is_described_with_its_arguments() {
+    let tools: [(&str, &[&str]); 11] = [
+        (
+            "exec",
+            &[
+                "command",
+                "cwd",
+                "env",
+                "stdin",
+                "timeout",
+                "max_output",
+                "elevate",
+                "reason",
+                "idempotency_key",
+            ],
+        ),
+        ("read", &["path", "offset", "limit", "tail", "encoding", "elevate", "reason"]),
+        (
+            "write",
+            &["path", "content", "encoding", "mode", "verify", "then", "reason", "idempotency_key"],
+        ),
+        ("list", &["path", "recursive", "cursor"]),
+        ("sysinfo", &["agent_id"]),
+        ("kill", &["pid", "signal"]),
+        ("sandbox_status", &["agent_id"]),
+        ("agents", &["selector", "cursor"]),
+        ("check", &["command"]),
+        ("approve", &["request_id"]),
+        ("deny", &["request_id", "reason"]),
+    ];
+    let stack = Stack::up();
+    let answer = stack.admin.rpc("tools/list", json!({})).json();
+    let listed = answer["result"]["tools"].as_array().unwrap();
+    for (name, arguments) in tools {
+        let tool = listed.iter().find(|tool| tool["name"] == format!("flowlink_{name}"));
+        let tool = tool.unwrap_or_else(|| panic!("{name} is not listed"));
+        assert!(tool["description"].as_str().unwrap().len() > 30, "{tool}");
+        assert_eq!(tool["inputSchema"]["type"], "object");
+        for argument in arguments {
+            let description = &tool["inputSchema"]["properties"][argument]["description"];
+            assert!(description.is_string(), "{name} does not describe {argument}");
+        }
+        // Some clients skip their own prompt for a tool that claims this.
+        let changes = matches!(name, "exec" | "write" | "kill" | "approve" | "deny");
+        assert_eq!(tool["annotations"]["readOnlyHint"] != true, changes, "{name}");
+    }
+}
+
+#[test]
+fn health_needs_no_token() {
+    assert_eq!(Stack::up().assistant.get("/health").status, 200);
+}
+
+#[test]
+fn a_page_from_another_origin_is_refused() {
+    let stack = Stack::up();
+    let ping = json!({"jsonrpc": "2.0", "id": 1, "method": "ping"}).to_string();
+    assert_eq!(stack.assistant.post(&ping, &[]).status, 200);
+    assert_eq!(stack.assistant.post(&ping, &[("Origin", "https://other.example")]).status, 403);
+}

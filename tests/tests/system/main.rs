@@ -1,0 +1,8 @@
+//! Tests that need root or further programs. The script `tests/system` installs those and runs them.
+
+#![allow(clippy::panic, clippy::unwrap_used, reason = "a panic is how a test fails")]
+
+mod curl;
+mod exhaustion;
+mod init;
+mod patience;
