@@ -1,0 +1,13 @@
+//! Keeps a long-lived process small after it has handled large files.
+
+/// Makes glibc return large buffers to the kernel, and share one heap among threads.
+///
+/// By default, freeing one 10 MiB buffer raises the size from which it does so, for good.
+pub fn stay_small() {
+    // SAFETY: these only set the allocator's parameters.
+    unsafe {
+        libc::mallopt(libc::M_MMAP_THRESHOLD, 256 * 1024);
+        libc::mallopt(libc::M_TRIM_THRESHOLD, 512 * 1024);
+        libc::mallopt(libc::M_ARENA_MAX, 1);
+    }
+}

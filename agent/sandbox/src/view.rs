@@ -1,0 +1,137 @@
+//! Turns what a job may read and write into Landlock rulesets.
+
+use std::{
+    fs::File,
+    io,
+    os::fd::OwnedFd,
+    path::{Path, PathBuf},
+    sync::{Arc, Mutex, PoisonError},
+    time::{Duration, Instant},
+};
+
+use flowlink_proto::policy::LOG_PATHS;
+use landlock::AccessFs;
+
+use crate::{
+    Account,
+    hidden::Survey,
+    rules::{Abi, READ, Rules, WRITE},
+};
+
+/// What any program needs. `logs` reads these whatever their mode, so `/usr/local`, where
+/// operators keep private scripts, is not among them.
+#[rustfmt::skip]
+const PUBLIC: &[&str] = &[
+    "/bin", "/sbin", "/lib", "/lib64", "/usr/bin", "/usr/sbin", "/usr/lib", "/usr/lib64", "/usr/libexec",
+    "/usr/share/awk", "/usr/share/file", "/usr/share/locale", "/usr/share/misc", "/usr/share/perl",
+    "/usr/share/perl5", "/usr/share/terminfo", "/usr/share/zoneinfo",
+    "/etc/group", "/etc/ld.so.cache", "/etc/locale.alias", "/etc/localtime", "/etc/machine-id",
+    "/etc/magic", "/etc/nsswitch.conf", "/etc/os-release", "/etc/passwd", "/var/lib/systemd/catalog",
+    "/proc/cpuinfo", "/proc/filesystems", "/proc/meminfo", "/proc/stat", "/proc/uptime",
+    "/proc/sys/kernel/osrelease", "/proc/sys/kernel/random/boot_id", "/dev/random", "/dev/urandom",
+];
+
+/// A new mount hides the rule on its mount point and changes no stamp, so rules also age out.
+const KEPT_FOR: Duration = Duration::from_secs(2);
+
+/// The paths that decide what unattended work sees.
+#[derive(Clone, Default)]
+pub struct Reach {
+    pub readable: Vec<PathBuf>,
+    pub writable: Vec<PathBuf>,
+    /// Patterns that are hidden whatever else applies.
+    pub secrets: Vec<String>,
+    /// Patterns that are hidden except where `readable` or `writable` reach into them.
+    pub private: Vec<String>,
+    /// The folder that holds each job's `$TMPDIR`.
+    pub scratch: Option<PathBuf>,
+    /// Whose file modes apply. With none, they hide nothing.
+    pub user: Option<Account>,
+}
+
+/// A `Reach`, with its sealed ruleset kept for as long as the file system agrees with it.
+pub struct View {
+    reach: Reach,
+    kept: Mutex<Option<Arc<Kept>>>,
+}
+
+struct Kept {
+    ruleset: Arc<OwnedFd>,
+    surveys: [Survey; 2],
+    made: Instant,
+}
+
+impl View {
+    pub fn new(reach: Reach) -> Arc<Self> {
+        Arc::new(Self { reach, kept: Mutex::default() })
+    }
+
+    pub fn reach(&self) -> &Reach {
+        &self.reach
+    }
+
+    pub(crate) fn sealed(&self, abi: Abi) -> io::Result<Arc<OwnedFd>> {
+        let kept = self.kept.lock().unwrap_or_else(PoisonError::into_inner).clone();
+        let holds = |kept: &Arc<Kept>| {
+            kept.made.elapsed() < KEPT_FOR && kept.surveys.iter().all(Survey::still_holds)
+        };
+        if let Some(kept) = kept.filter(holds) {
+            return Ok(kept.ruleset.clone());
+        }
+
+        let reach = &self.reach;
+        let mut secrets = Survey::of(&reach.secrets, reach.user.as_ref());
+        let private = Survey::of(&reach.private, reach.user.as_ref());
+        let hidden = [&secrets.found[..], &private.found[..]].concat();
+        // Where rules name a directory's entries one by one, a new entry needs a new rule.
+        for directory in hidden.iter().flat_map(|path| path.ancestors().skip(1)) {
+            secrets.watch(directory);
+        }
+        // A path that is made or replaced changes its parent.
+        for parent in reach.readable.iter().chain(&reach.writable).filter_map(|path| path.parent())
+        {
+            secrets.watch(parent);
+        }
+
+        let mut rules = Rules::with_basics(abi, reach)?;
+        rules.allow(Path::new("/"), READ, &hidden)?;
+        for path in reach.readable.iter().chain(&reach.writable) {
+            rules.allow(path, READ, &secrets.found)?;
+        }
+        for path in &reach.writable {
+            let within = private.found.iter().filter(|private| private.starts_with(path));
+            rules.allow(
+                path,
+                WRITE,
+                &secrets.found.iter().chain(within).cloned().collect::<Vec<_>>(),
+            )?;
+        }
+
+        let ruleset = Arc::new(rules.finish()?);
+        let kept =
+            Kept { ruleset: ruleset.clone(), surveys: [secrets, private], made: Instant::now() };
+        *self.kept.lock().unwrap_or_else(PoisonError::into_inner) = Some(Arc::new(kept));
+        Ok(ruleset)
+    }
+
+    /// File modes hide nothing from `logs`, so its rules name only what it may read.
+    pub(crate) fn logs(&self, abi: Abi, files: &[File]) -> io::Result<OwnedFd> {
+        let reach = &self.reach;
+        let secrets = Survey::of(&reach.secrets, None).found;
+        let mut rules = Rules::with_basics(abi, reach)?;
+        for path in PUBLIC.iter().chain(LOG_PATHS).map(Path::new) {
+            rules.allow(path, READ, &secrets)?;
+        }
+        for path in &reach.readable {
+            rules.allow(path, READ, &secrets)?;
+        }
+        for path in &reach.writable {
+            // Moving a file out of a closed directory would open it to sealed jobs.
+            rules.allow(path, WRITE & !AccessFs::Refer, &secrets)?;
+        }
+        for file in files {
+            rules.add(file, READ)?;
+        }
+        rules.finish()
+    }
+}
