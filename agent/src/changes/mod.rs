@@ -1,0 +1,16 @@
+//! Changes: proposed to a person, run at most once under a supervisor, and undone.
+
+mod assess;
+mod binding;
+mod diff;
+mod file_change;
+mod journal;
+mod ledger;
+mod proposal;
+mod supervisor;
+mod undo;
+
+pub use assess::{Change, needs_no_approval};
+pub use ledger::Ledger;
+use supervisor::Actor;
+pub use supervisor::supervise;

@@ -1,0 +1,201 @@
+//! A supervisor's work on a write, an edit or an undo.
+
+use std::{
+    fs::{self, File},
+    io::{self, Cursor},
+    path::Path,
+};
+
+use flowlink_proto::{
+    Exec, Grant, Outcome, Refusal, RequestId, Status, Stream, limits::DEFAULT_MAX_OUTPUT,
+    sha256_hex, text,
+};
+
+use super::Supervisor;
+use crate::{
+    changes::{
+        assess::undoable,
+        binding, diff,
+        file_change::{FileChange, How, Old},
+        journal::Entry,
+        undo::Snapshot,
+    },
+    files::{self, Place, replace},
+    output::{Capture, Output},
+    run::Finished,
+};
+
+impl Supervisor {
+    pub(super) async fn change_file(&mut self, change: &FileChange) -> Result<Finished, Refusal> {
+        let (how, actor) = (&change.how, self.actor()?);
+        let failed = |error: io::Error| files::refusal("write", how.path(), &error);
+        let _turn = self.take_turn(&change.resolved).map_err(failed)?;
+        binding::check(&self.task.bindings)?;
+        let old = actor.act(|| Old::at(&change.resolved)).map_err(failed)?;
+        let new = how.new_content(&old)?;
+        let mut snapshot = self.snapshot(how.hooks().then.clone())?;
+
+        let written = actor.act(|| {
+            make_directories(change.resolved.parent().unwrap_or(Path::new("/")))?;
+            replace(&Place::new(&change.resolved)?, &mut Cursor::new(&new[..]), |attributes| {
+                attributes.mode = how.mode().unwrap_or(attributes.mode);
+            })
+        });
+        let mut finished = self.done();
+        self.seal(snapshot.as_mut(), &mut finished.outcome);
+        if let Err(error) = written {
+            return Err(match self.roll_back(snapshot.as_mut()) {
+                Ok(()) => failed(error).next("The file is as it was."),
+                Err(_) => failed(error),
+            });
+        }
+
+        for (name, command) in [("verify", &how.hooks().verify), ("then", &how.hooks().then)] {
+            if !self.run_hook(name, command.as_deref(), &mut finished).await {
+                let path = how.path().display();
+                let report = match self.roll_back(snapshot.as_mut()) {
+                    Ok(()) => format!("So {path} was restored to what it was."),
+                    Err(error) => {
+                        format!("{path} COULD NOT BE RESTORED, and holds the new content: {error}")
+                    }
+                };
+                self.say(Stream::Stderr, format!("{report}\n")).await;
+                finished.outcome.undoable = false;
+                if name == "then" {
+                    self.run_hook("then, after the restore,", command.as_deref(), &mut finished)
+                        .await;
+                }
+                return Ok(finished);
+            }
+        }
+        let report = match how {
+            How::Write(write) => {
+                format!("File written successfully: {} ({} bytes)", write.path.display(), new.len())
+            }
+            How::Edit(edit) => diff::unified(&edit.path, old.bytes(), &new, &[]),
+        };
+        self.say(Stream::Stdout, report).await;
+        Ok(finished)
+    }
+
+    pub(super) async fn undo(&mut self, id: &RequestId) -> Result<Finished, Refusal> {
+        let entry = Entry::new(&self.task.entry.state, id);
+        let _turn = self.task.roots.last().map(|root| self.take_turn(&root.path));
+        binding::check(&self.task.bindings)?;
+        let saved = undoable(&entry, id)?;
+        let mut snapshot = self.snapshot(saved.then.clone())?;
+        let restored = saved.restore(&self.actor()?);
+        let mut finished = self.done();
+        self.seal(snapshot.as_mut(), &mut finished.outcome);
+        if let Err(error) = restored {
+            finished.outcome.status = Status::Failed;
+            self.say(
+                Stream::Stderr,
+                format!("The undo of {id} stopped part of the way, at {error}\n"),
+            )
+            .await;
+            return Ok(finished);
+        }
+        let paths: Vec<_> = saved
+            .items
+            .iter()
+            .map(|item| text::one_line(&item.path().to_string_lossy()).into_owned())
+            .collect();
+        self.say(Stream::Stdout, format!("Request {id} undone. Restored:\n{}\n", paths.join("\n")))
+            .await;
+        self.run_hook("then", saved.then.as_deref(), &mut finished).await;
+        Ok(finished)
+    }
+
+    fn done(&self) -> Finished {
+        Outcome::new(
+            Status::Done,
+            if self.task.is_sandboxed { Grant::Sealed } else { Grant::Admin },
+        )
+        .into()
+    }
+
+    async fn say(&self, stream: Stream, text: String) {
+        self.output.with(move |capture| capture.push_as_is(stream, text.as_bytes())).await;
+    }
+
+    fn roll_back(&self, snapshot: Option<&mut Snapshot>) -> io::Result<()> {
+        let snapshot = snapshot.ok_or_else(|| io::Error::other("there is no snapshot"))?;
+        snapshot.restore(&self.actor().map_err(io::Error::other)?)?;
+        snapshot.seal(&self.task.entry)
+    }
+
+    /// Runs `verify` or `then`, if there is one, and says whether all is still well.
+    async fn run_hook(
+        &mut self,
+        name: &str,
+        command: Option<&str>,
+        finished: &mut Finished,
+    ) -> bool {
+        let Some(command) = command else { return true };
+        let output = Output::new(Capture::passing(self.task.entry.directory.join("hook")));
+        let mut hook = match self
+            .run_as_admin(&Exec { command: command.into(), ..Exec::default() }, &output)
+            .await
+        {
+            Ok(ran) => {
+                finished.open_pipes.extend(ran.open_pipes);
+                ran.outcome
+            }
+            Err(refusal) => Outcome {
+                notes: vec![refusal.message],
+                ..Outcome::new(Status::Failed, Grant::Admin)
+            },
+        };
+        let hook = output.with(|capture| {
+            capture.kept().fill(&mut hook, DEFAULT_MAX_OUTPUT / 2);
+            hook
+        });
+        let hook = hook.await;
+        let mut said = hook.notes.join(" ");
+        for excerpt in
+            [&hook.stdout, &hook.stderr].into_iter().filter(|excerpt| excerpt.total() > 0)
+        {
+            let gap = if excerpt.omitted > 0 {
+                format!("[{} bytes left out]\n", excerpt.omitted)
+            } else {
+                String::new()
+            };
+            said = format!(
+                "{said}\n{}{gap}{}",
+                text::from_bytes(&excerpt.head),
+                text::from_bytes(&excerpt.tail)
+            )
+            .trim_end()
+            .into();
+        }
+        if hook.status == Status::Done {
+            finished.outcome.notes.push(format!("{name} `{command}` succeeded.{said}"));
+            return true;
+        }
+        let code =
+            hook.exit.map(|exit| format!(" with exit code {}", exit.code())).unwrap_or_default();
+        self.say(Stream::Stderr, format!("{name} `{command}` failed{code}. {said}\n")).await;
+        finished.outcome.status = hook.status;
+        false
+    }
+
+    /// Changes to one file take turns, so that each is checked against what the last one left.
+    fn take_turn(&self, path: &Path) -> io::Result<File> {
+        let name = format!("turn-{}", &sha256_hex(path.as_os_str().as_encoded_bytes())[..2]);
+        let entry = &self.task.entry;
+        let file = entry.state.with_room(|| File::create(entry.directory.with_file_name(&name)))?;
+        file.lock().map(|()| file)
+    }
+}
+
+fn make_directories(resolved: &Path) -> io::Result<()> {
+    let missing: Vec<_> =
+        resolved.ancestors().take_while(|directory| !directory.exists()).collect();
+    missing.iter().rev().try_for_each(|directory| {
+        match fs::create_dir(Place::new(directory)?.path()) {
+            Err(error) if error.kind() == io::ErrorKind::AlreadyExists => Ok(()),
+            result => result,
+        }
+    })
+}

@@ -1,0 +1,82 @@
+//! `flowlink-agent run`: starts the agent, keeps its link, and handles signals.
+
+use std::{fs::File, path::PathBuf, sync::Arc};
+
+use anyhow::Context;
+use flowlink_sandbox::tree;
+use tokio::signal::unix::{SignalKind, signal};
+use url::Url;
+
+use crate::{agent::Agent, link, state::StateDir};
+
+/// What `flowlink up` tells the agent that it runs.
+#[derive(clap::Args)]
+pub struct Embedding {
+    /// Connect here, in place of the address that the agent joined
+    #[arg(long, hide = true)]
+    url: Option<Url>,
+    /// Hide this directory from unattended work
+    #[arg(long, hide = true)]
+    hide: Vec<PathBuf>,
+    /// Stop when standard input closes
+    #[arg(long, hide = true)]
+    until_stdin_closes: bool,
+}
+
+/// Marks an error that starting again would only repeat.
+#[derive(Debug, thiserror::Error)]
+#[error("the agent cannot run")]
+pub struct NeedsOperator;
+
+pub async fn run(
+    config: Option<PathBuf>,
+    state: StateDir,
+    embedding: Embedding,
+) -> anyhow::Result<()> {
+    flowlink_sandbox::memory::stay_small();
+    crate::start_logging();
+    let mut identity = link::Identity::load(&state).context(NeedsOperator)?;
+    if let Some(url) = embedding.url {
+        identity.url = url;
+    }
+    let only_agent = File::open(state.path())?;
+    only_agent
+        .try_lock()
+        .ok()
+        .with_context(|| format!("another agent is already using {}", state.path().display()))?;
+
+    let mut terminate = signal(SignalKind::terminate())?;
+    let mut interrupt = signal(SignalKind::interrupt())?;
+    let agent = Agent::start(config, state, embedding.hide).context(NeedsOperator)?;
+    let result = tokio::select! {
+        rejection = link::keep(&identity, &agent) => Err(anyhow::Error::new(rejection).context(NeedsOperator)),
+        result = serve_signals(&agent) => result,
+        _ = terminate.recv() => Ok(()),
+        _ = interrupt.recv() => Ok(()),
+        () = stdin_closed(), if embedding.until_stdin_closes => Ok(()),
+    };
+    agent.stop().await;
+    result
+}
+
+/// SIGHUP rereads the host's files. SIGCHLD may mean an orphan to reap.
+async fn serve_signals(agent: &Arc<Agent>) -> anyhow::Result<()> {
+    let (mut hangup, mut child) = (signal(SignalKind::hangup())?, signal(SignalKind::child())?);
+    loop {
+        tokio::select! {
+            _ = hangup.recv() => match agent.host.reload() {
+                Ok(_) => tracing::info!("Reloaded the host's settings"),
+                Err(refusal) => tracing::error!("{}", refusal.explained()),
+            },
+            _ = child.recv() => {
+                // Each job sweeps as it ends, so this can wait, and serve many exits at once.
+                tokio::time::sleep(std::time::Duration::from_millis(250)).await;
+                tokio::task::spawn_blocking(tree::end_unattended_orphans).await?;
+            }
+        }
+    }
+}
+
+async fn stdin_closed() {
+    let _ = tokio::io::copy(&mut tokio::io::stdin(), &mut tokio::io::sink()).await;
+}

@@ -1,0 +1,89 @@
+//! `flowlink_read`: opens a file with a command's rights, and gives its content redacted.
+
+use std::{
+    borrow::Cow,
+    fs::{self, File},
+    io::{self, Cursor},
+    path::Path,
+    sync::Arc,
+};
+
+use flowlink_proto::{Excerpt, Grant, Outcome, Read, Refusal, RefusalKind, Span, Status, redact};
+use flowlink_sandbox::{Rights, Sandbox, View, open_confined};
+
+use super::{Place, lines, refusal, regular};
+
+/// A smaller file is redacted whole, so that a range from the middle of a key does not show it.
+/// Files in `/proc`, which claim any length, are among these.
+const REDACTED_WHOLE_BYTES: u64 = 1024 * 1024;
+
+/// Opens the file as a sealed command could, or else as a reader of logs could. It blocks.
+pub fn open_unattended(
+    sandbox: &Sandbox,
+    view: &Arc<View>,
+    path: &Path,
+) -> Result<(File, Grant), Refusal> {
+    // Opening a FIFO or a device is already an effect.
+    if let Ok(metadata) = fs::metadata(path) {
+        regular(&metadata).map_err(|error| refusal("read", path, &error))?;
+    }
+    let logs = sandbox.user().map(|_| Rights::Logs(view.clone(), Arc::default()));
+    for rights in [Some(Rights::Sealed(view.clone())), logs].into_iter().flatten() {
+        let opened = sandbox.with_file_rights(&rights, || open_confined(path));
+        match opened.and_then(|file| regular(&file.metadata()?).map(|()| file)) {
+            Ok(file) => return Ok((file, rights.grant())),
+            Err(error) if error.kind() == io::ErrorKind::PermissionDenied => {}
+            Err(error) => return Err(refusal("read", path, &error)),
+        }
+    }
+    Err(Refusal::new(
+        RefusalKind::PermissionDenied,
+        format!("Permission denied: {} is private, so the sandbox cannot read it", path.display()),
+    )
+    .with("path", path.display().to_string())
+    .next("Pass `elevate: true` and a `reason` to ask a person."))
+}
+
+pub fn open_with_all_rights(resolved: &Path) -> io::Result<File> {
+    Place::new(resolved)?.open(File::options().read(true))
+}
+
+/// The result of `read`, from the opened file. It blocks.
+pub fn content(file: &File, read: &Read, grant: Grant) -> Result<Outcome, Refusal> {
+    let started = std::time::Instant::now();
+    let (raw, redacted) = both_forms(file, read.span).map_err(|error| match error.kind() {
+        io::ErrorKind::FileTooLarge => refusal("read", &read.path, &error)
+            .next("Read a part of it, with `tail` or with `offset` and `limit`."),
+        _ => refusal("read", &read.path, &error),
+    })?;
+    let bytes = match redacted {
+        Some(_) if read.exact && grant != Grant::Admin => {
+            let message =
+                format!("{} holds a secret, so it cannot be read exactly", read.path.display());
+            return Err(Refusal::new(RefusalKind::PermissionDenied, message)
+                .next("Read it as text, where the secret is redacted, or pass `elevate: true` to ask a person."));
+        }
+        Some(redacted) if !read.exact => redacted,
+        _ => raw,
+    };
+    let duration_ms = started.elapsed().as_millis().try_into().unwrap_or(u64::MAX);
+    Ok(Outcome { stdout: Excerpt::whole(bytes), duration_ms, ..Outcome::new(Status::Done, grant) })
+}
+
+/// The span as it is, and redacted if that differs.
+fn both_forms(file: &File, span: Span) -> io::Result<(Vec<u8>, Option<Vec<u8>>)> {
+    let len = file.metadata()?.len();
+    let is_cut_after = span != Span::Whole && len <= REDACTED_WHOLE_BYTES;
+    let raw = lines::read(file, len, if is_cut_after { Span::Whole } else { span })?;
+    let redacted = match redact::bytes(&raw) {
+        Cow::Owned(redacted) => Some(redacted),
+        Cow::Borrowed(_) => None,
+    };
+    if !is_cut_after {
+        return Ok((raw, redacted));
+    }
+    let cut = |bytes: &Vec<u8>| lines::read(Cursor::new(bytes), bytes.len() as u64, span);
+    let raw = cut(&raw)?;
+    let redacted = redacted.as_ref().map(cut).transpose()?.filter(|redacted| *redacted != raw);
+    Ok((raw, redacted))
+}

@@ -1,0 +1,158 @@
+//! Stops an unattended job that takes too much of the host. The kernel's limits are per process
+//! and per file, so this adds up the whole job.
+
+use std::{
+    fs,
+    path::PathBuf,
+    sync::{Arc, LazyLock, Mutex, PoisonError},
+    time::Duration,
+};
+
+use flowlink_proto::Status;
+use flowlink_sandbox::{
+    Caps, Reach,
+    tree::{self, statistic},
+};
+use nix::{
+    sys::statfs::{TMPFS_MAGIC, statfs},
+    unistd::Pid,
+};
+
+use super::Stop;
+
+const MIB: u64 = 1024 * 1024;
+const TICK: Duration = Duration::from_millis(100);
+const PROCESSES: usize = 256;
+/// For all unattended jobs together.
+const TASKS: u64 = 2048;
+const DISK_BYTES: u64 = 1024 * MIB;
+const MEMORY_DISK_BYTES: u64 = 256 * MIB;
+/// So that a full `/tmp` does not stop a job from using `$TMPDIR`.
+const LEAST_FILE_BYTES: u64 = 8 * MIB;
+const FILES: u64 = 100_000;
+
+/// 2 GiB, or a quarter of a smaller host's memory.
+static MEMORY_BYTES: LazyLock<u64> = LazyLock::new(|| {
+    let total_kib = statistic(&fs::read_to_string("/proc/meminfo").unwrap_or_default(), "MemTotal");
+    total_kib.map_or(u64::MAX, |kib| kib * 1024 / 4).min(2048 * MIB)
+});
+
+/// A file system that the job can write to, as it was when the job began.
+struct Disk {
+    path: PathBuf,
+    is_memory: bool,
+    free_bytes: u64,
+    free_files: u64,
+}
+
+impl Disk {
+    fn at(path: &PathBuf) -> Option<Self> {
+        let disk = statfs(path).ok()?;
+        Some(Self {
+            path: path.clone(),
+            is_memory: disk.filesystem_type() == TMPFS_MAGIC,
+            free_bytes: disk.blocks_available() * u64::try_from(disk.block_size()).ok()?,
+            free_files: disk.files_free(),
+        })
+    }
+
+    fn allowance(&self) -> u64 {
+        (self.free_bytes / 2).min(if self.is_memory { MEMORY_DISK_BYTES } else { DISK_BYTES })
+    }
+
+    fn is_overdrawn(&self) -> bool {
+        Self::at(&self.path).is_some_and(|now| {
+            self.free_bytes.saturating_sub(now.free_bytes) > self.allowance()
+                || self.free_files.saturating_sub(now.free_files) > (self.free_files / 2).min(FILES)
+        })
+    }
+}
+
+pub struct Watchdog {
+    disks: Vec<Disk>,
+    /// The job's first process, and the commands that the shim has running for it.
+    roots: Mutex<Vec<Pid>>,
+}
+
+/// Keeps a process tree on the job's account until dropped.
+pub struct Counted(Arc<Watchdog>, Pid);
+
+impl Drop for Counted {
+    fn drop(&mut self) {
+        self.0.roots.lock().unwrap_or_else(PoisonError::into_inner).retain(|root| *root != self.1);
+    }
+}
+
+impl Watchdog {
+    pub fn new(reach: &Reach) -> Arc<Self> {
+        let disks = reach.writable.iter().chain(&reach.scratch).filter_map(Disk::at).collect();
+        Arc::new(Self { disks, roots: Mutex::default() })
+    }
+
+    pub fn caps(&self, has_own_uid: bool) -> Caps {
+        let file_bytes =
+            self.disks.iter().map(Disk::allowance).min().unwrap_or(0).max(LEAST_FILE_BYTES);
+        // The kernel counts every task of the uid, so a shared uid needs room for those it has.
+        let others = || {
+            fs::read_to_string("/proc/loadavg").ok()?.split(['/', ' ']).nth(4)?.parse::<u64>().ok()
+        };
+        let tasks = if has_own_uid { TASKS } else { TASKS + others().unwrap_or(TASKS) };
+        Caps { memory_bytes: *MEMORY_BYTES, file_bytes, tasks }
+    }
+
+    pub fn count(self: &Arc<Self>, root: Pid) -> Counted {
+        self.roots.lock().unwrap_or_else(PoisonError::into_inner).push(root);
+        Counted(self.clone(), root)
+    }
+
+    pub async fn watch(self: Arc<Self>) -> Stop {
+        let mut has_written = false;
+        loop {
+            tokio::time::sleep(TICK).await;
+            let watchdog = self.clone();
+            match crate::files::blocking(move || watchdog.inspect(has_written)).await {
+                Ok(written) => has_written = written,
+                Err(excess) => {
+                    let note = format!(
+                        "It was ended: it {excess}, which is past the limit for an unattended command. Pass `elevate: true` to ask a person to run it without limits."
+                    );
+                    return Stop { status: Status::Failed, note };
+                }
+            }
+        }
+    }
+
+    /// Gives whether the job has ever written to a disk, or what it has too much of.
+    fn inspect(&self, mut has_written: bool) -> Result<bool, String> {
+        let roots = self.roots.lock().unwrap_or_else(PoisonError::into_inner).clone();
+        let members: Vec<Pid> = roots.into_iter().flat_map(tree::members).collect();
+        if members.len() > PROCESSES {
+            return Err(format!("ran more than {PROCESSES} processes"));
+        }
+        let mut memory_kib = 0;
+        for pid in members {
+            let read = |file| fs::read_to_string(format!("/proc/{pid}/{file}")).unwrap_or_default();
+            let status = read("status");
+            memory_kib += ["RssAnon", "RssShmem", "VmSwap"]
+                .iter()
+                .filter_map(|name| statistic(&status, name))
+                .sum::<u64>();
+            has_written = has_written
+                || statistic(&read("io"), "write_bytes").is_none_or(|bytes| bytes > MIB)
+                    && status.contains("VmRSS");
+        }
+        if memory_kib * 1024 > *MEMORY_BYTES {
+            return Err(format!("used more than {} MiB of memory", *MEMORY_BYTES / MIB));
+        }
+        // Whatever is filling a sick server's disk must not be blamed on the command that looks for it.
+        match self.disks.iter().find(|disk| (has_written || disk.is_memory) && disk.is_overdrawn())
+        {
+            Some(disk) => Err(format!(
+                "wrote more than {} MiB, or too many files, beneath {}",
+                disk.allowance() / MIB,
+                disk.path.display()
+            )),
+            None => Ok(has_written),
+        }
+    }
+}
