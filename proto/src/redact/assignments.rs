@@ -88,6 +88,7 @@ impl Name<'_> {
                 .or_else(|| self.when_random(values::word(value.trim_ascii_start(), false))),
             [b'=', value @ ..] if gap.is_empty() => self.after_equals(value),
             [b'=', value @ ..] => self.after_separator(value.trim_ascii_start()),
+            [b':', ..] if self.lead.ends_with(b"? \"") || self.lead.ends_with(b"? '") => None,
             [b':', value @ ..] if closed.is_some() => {
                 let value = value.trim_ascii_start();
                 // `secret "tls": not found` is a sentence, so only a string or a number counts.
@@ -171,7 +172,10 @@ impl Name<'_> {
             return self.when_random(values::word(text, false));
         }
         let line = values::to_line_end(text);
-        if self.is_header() {
+        if self.kind == Kind::Cookie && self.leads_line() {
+            return self.judge(line).filter(|_| !values::is_code(line));
+        }
+        if self.is_header() && !values::is_code(line) {
             return self.judge(split_run(line, |byte| byte == b' ' || values::is_in_word(byte)).0);
         }
         let is_field = self.text.starts_with(b"self.") || self.text.starts_with(b"this.");
@@ -194,7 +198,8 @@ impl Name<'_> {
             is_any(split_run(self.text, |b| b == b'-').1, &["requirepass", "masterauth"]);
         if values::split_quote(text).is_some() {
             let is_sql = is_any(self.text, &["password"]) && text.starts_with(b"'");
-            let is_directive = self.leads_line() && self.kind == Kind::Password;
+            let is_directive =
+                self.leads_line() && self.kind == Kind::Password && self.text != b"Pass";
             let is_bind = self.leads_line() && self.text == b"secret" && text.ends_with(b"\";");
             let counts = is_flag || is_redis || is_sql || is_directive || is_bind;
             return self.in_quotes(text).filter(|_| counts);

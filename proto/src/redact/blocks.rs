@@ -50,7 +50,7 @@ pub fn next_line(block: &mut Option<Block>, spot: &Spot) -> Option<Found> {
     let text = spot.after.trim_ascii();
     match block.as_mut()? {
         _ if text.is_empty() => return None,
-        Block::Key { has_begun } => {
+        Block::Key { has_begun } if !spot.is_cut => {
             let material = key_material(text);
             let is_full = material.len() >= KEY_LINE;
             if is_full || (*has_begun && !contains(text, "-----") && !material.is_empty()) {
@@ -59,7 +59,8 @@ pub fn next_line(block: &mut Option<Block>, spot: &Spot) -> Option<Found> {
                 return spot.secret(material, Kind::PrivateKey).filter(|_| is_full || is_alone);
             }
             let headers = ["Proc-Type:", "DEK-Info:", "Version:", "Comment:"];
-            let is_blank = !*has_begun && material.len() < 2 && !text.contains(&b' ');
+            let is_blank =
+                !*has_begun && !contains(text, MARK) && material.len() < 2 && !text.contains(&b' ');
             if is_blank || headers.iter().any(|header| contains(text, header)) {
                 return None;
             }

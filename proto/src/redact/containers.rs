@@ -38,6 +38,8 @@ const HARMLESS_ENDS: &[&str] =
 pub struct Containers {
     /// Inside `"Env": [ … ]`, where even a name in lower case is a variable's.
     in_list: bool,
+    /// Inside `[A=1 B=2]`, which is how a Go template prints that list.
+    in_slice: bool,
 }
 
 impl Containers {
@@ -65,10 +67,12 @@ impl Containers {
             b"" | b"- " | b"export " | b"declare -x " | b"ENV " if is_conventional(name) => {
                 unquoted(text)
             }
-            // A Go template prints a list as `[A=1 B=2]`.
-            [b'['] | [b'[', .., b' '] if is_conventional(name) => until_next_variable(text),
-            [.., b' '] if is_conventional(name) && spot.after.ends_with(b"]") => {
-                until_next_variable(text)
+            lead if (lead == b"[" || self.in_slice && lead.ends_with(b" "))
+                && is_conventional(name) =>
+            {
+                let next = next_variable(text);
+                self.in_slice = next.is_some();
+                next.map_or(text.strip_suffix(b"]").unwrap_or(text), |end| &text[..end])
             }
             _ => return None,
         };
@@ -118,13 +122,10 @@ fn unquoted(text: &[u8]) -> &[u8] {
     values::quoted(text).filter(|text| text.rest == Some(b"")).map_or(text, |text| text.content)
 }
 
-fn until_next_variable(text: &[u8]) -> &[u8] {
+fn next_variable(text: &[u8]) -> Option<usize> {
     let starts_variable = |at: &usize| {
         let (name, rest) = split_run(&text[at + 1..], is_in_name);
         is_conventional(name) && rest.starts_with(b"=")
     };
-    match memchr::memchr_iter(b' ', text).find(starts_variable) {
-        Some(end) => &text[..end],
-        None => text.strip_suffix(b"]").unwrap_or(text),
-    }
+    memchr::memchr_iter(b' ', text).find(starts_variable)
 }

@@ -63,7 +63,7 @@ impl<'a> Spot<'a> {
         let end = memchr(b'\n', ahead);
         let is_cut = end.is_none() && ahead.len() == AHEAD;
         let line = &ahead[..end.unwrap_or(ahead.len())];
-        let after = if is_cut { line } else { line.strip_suffix(b"\r").unwrap_or(line) };
+        let after = line.strip_suffix(b"\r").unwrap_or(line);
         Self { buffer, at, after, is_cut }
     }
 

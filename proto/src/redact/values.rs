@@ -180,6 +180,12 @@ fn is_path(value: &[u8]) -> bool {
 /// Whether an unquoted value is an expression in a program, or a YAML tag or alias.
 pub fn is_code(value: &[u8]) -> bool {
     let is_in_path = |byte: u8| byte.is_ascii_alphabetic() || b"_.:$>- ".contains(&byte);
+    let (callee, arguments) = split_run(value, |byte| is_in_name(byte) || b" +".contains(&byte));
+    let is_call =
+        matches!(arguments, [b'(' | b'[', .., b')' | b']'] | [b'(' | b'[', .., b')' | b']', b';']);
+    if is_call && (!callee.is_empty() || arguments.contains(&b' ')) {
+        return true;
+    }
     let (name, rest) = split_run(value, is_in_path);
     match rest {
         [b'(' | b'[' | b'<', inside @ ..] => {
