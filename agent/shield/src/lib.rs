@@ -3,19 +3,50 @@
 //! Shield is pure: text and policy in, verdict out. It never looks at the host.
 #![forbid(unsafe_code)]
 
-use std::{
-    collections::BTreeMap,
-    ops::Range,
-    path::{Path, PathBuf},
-};
+mod catalogue;
+mod judge;
+mod languages;
+mod malformed;
+mod places;
+mod report;
+mod rules;
+mod screening;
+mod secrets;
+mod syntax;
+mod value;
+mod walk;
 
-use flowlink_proto::{Grant, Verdict, policy::Policy};
+use std::path::Path;
+
+use flowlink_proto::{
+    Decision, Grant, Verdict,
+    policy::{LOG_PATHS, Policy},
+};
+pub use screening::{Access, Change, Command, Files, Line, NamedScript, Plan, Screening};
+
+use crate::{
+    catalogue::{Catalogue, Role},
+    rules::Rules,
+    secrets::Secrets,
+    value::{Flow, Origin, Value},
+    walk::Walk,
+};
 
 /// What a rewritten line calls to have the agent run a command for it: `SHIM ss -tlnp`.
 pub const SHIM: &str = "/proc/self/fd/200";
 
 /// The catalogue and the policy, ready to screen. It is `Send` and `Sync`.
-pub struct Shield;
+pub struct Shield {
+    catalogue: Catalogue,
+    rules: Rules,
+    secrets: Secrets,
+    allowed_commands: Option<Vec<String>>,
+    /// Where the `logs` grant reads.
+    logs: Vec<String>,
+    writable: Vec<String>,
+    hosts: Vec<String>,
+    root: bool,
+}
 
 /// What a Shield is built from.
 pub struct Setup<'a> {
@@ -33,112 +64,87 @@ pub struct Setup<'a> {
 #[error("{0}")]
 pub struct SetupError(String);
 
-/// A line as it was submitted.
-#[derive(Clone, Copy)]
-pub struct Line<'a> {
-    pub text: &'a str,
-    pub cwd: &'a Path,
-    pub env: &'a BTreeMap<String, String>,
-    pub stdin: Option<&'a [u8]>,
-}
-
-pub struct Screening {
-    /// A line that an ALLOW rule approves is `Allowed`, with `Grant::Admin` among its grants.
-    pub verdict: Verdict,
-    /// How to run it unattended. Only an `Allowed` line has one.
-    pub plan: Option<Plan>,
-    pub files: Files,
-}
-
-pub enum Plan {
-    /// One literal command, which needs no shell.
-    Direct(Command),
-    /// A script for a sealed bash: the line, with [`SHIM`] before each command that may need more.
-    Shell(String),
-}
-
-/// One argv with the rights that it has earned. Only Shield makes one.
-#[non_exhaustive]
-pub struct Command {
-    /// Without `sudo`, and with any flags that the catalogue adds to keep it a read.
-    pub argv: Vec<String>,
-    /// `Admin` only under an ALLOW rule.
-    pub grant: Grant,
-    /// The account of a probe or an ALLOW rule, if not root.
-    pub run_as: Option<String>,
-    /// Variables that the catalogue sets for it. Above `logs`, it gets no others but the basics.
-    pub env: Vec<(String, String)>,
-    /// Above `logs`: the files and folders that steer it. The agent refuses if the sandbox user
-    /// could have written one. It starts in `/` unless its own directory is among these.
-    pub trusts: Vec<PathBuf>,
-    /// Whether its output may hold a container's environment.
-    pub shows_container_env: bool,
-}
-
-/// The files that a line names, as absolute paths. A path may hold glob characters that were unquoted.
-#[derive(Default)]
-pub struct Files {
-    /// What it makes, alters or removes, whether or not that needs approval.
-    pub changed: Vec<Change>,
-    /// Set if it may change anything besides `changed`.
-    pub changes_more: bool,
-    /// The files whose content it reads.
-    pub read: Vec<PathBuf>,
-    /// The files that it runs as code.
-    pub scripts: Vec<NamedScript>,
-    /// Every other word that could be a path, for programs that Shield does not know.
-    pub mentioned: Vec<PathBuf>,
-}
-
-pub struct Change {
-    pub path: PathBuf,
-    /// Whether `path` is a pattern for the agent to expand.
-    pub is_glob: bool,
-    /// Whether it reaches everything beneath a directory.
-    pub recursive: bool,
-    /// For `cp`, `mv`, `ln` and `install`: the sources, which land inside `path` if it is a directory.
-    pub sources: Vec<PathBuf>,
-}
-
-pub struct NamedScript {
-    pub path: PathBuf,
-    /// The word's place in the line, if another word can be put there.
-    pub word: Option<Range<usize>>,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Access {
-    Read,
-    Write,
-}
-
 impl Shield {
-    pub fn new(_setup: &Setup) -> Result<Self, SetupError> {
-        todo!()
+    pub fn new(setup: &Setup) -> Result<Self, SetupError> {
+        let policy = setup.policy;
+        let folder = |path: &Path| places::resolve("/", &path.to_string_lossy());
+        let logs = LOG_PATHS.iter().map(Path::new).chain(policy.readable.iter().map(AsRef::as_ref));
+        Ok(Self {
+            catalogue: Catalogue::new(setup.catalogues)?,
+            rules: Rules::new(policy)?,
+            secrets: Secrets::new(policy)?,
+            allowed_commands: setup.allowed_commands.map(<[String]>::to_vec),
+            logs: logs.map(folder).collect(),
+            writable: policy.writable.iter().map(|path| folder(path)).collect(),
+            hosts: policy.hosts.iter().map(|host| host.to_lowercase()).collect(),
+            root: setup.root,
+        })
     }
 
-    pub fn screen(&self, _line: Line) -> Screening {
-        todo!()
+    pub fn screen(&self, line: Line) -> Screening {
+        let mut walk = Walk::new(self, line.cwd, line.text);
+        let plan = if let Some(fault) = malformed::check(line.text) {
+            walk.report.block(flowlink_proto::Level::L1, &fault, "");
+            None
+        } else {
+            for (name, value) in line.env {
+                walk.assign(name, vec![Value::computed(value)]);
+            }
+            let stdin =
+                line.stdin.map(|bytes| Flow::text(&String::from_utf8_lossy(bytes), Origin::Plain));
+            Some(walk.line(line.text, &stdin.unwrap_or_default()))
+        };
+        let (verdict, files) = walk.report.finish();
+        Screening { plan: plan.filter(|_| verdict.decision == Decision::Allowed), verdict, files }
     }
 
     /// Screens the expanded argv that the shim sent from `cwd` while `submitted` ran. Nothing in
     /// it is trusted. What needs no more than `sealed` gets `sealed`.
     pub fn screen_argv(
         &self,
-        _argv: &[String],
-        _cwd: &Path,
-        _submitted: &str,
+        argv: &[String],
+        cwd: &Path,
+        submitted: &str,
     ) -> Result<Command, Box<Verdict>> {
-        todo!()
+        let mut walk = Walk::new(self, cwd, submitted);
+        walk.is_running = true;
+        if argv.is_empty() || argv.iter().any(|word| word.contains(value::UNKNOWN)) {
+            walk.report.block(
+                flowlink_proto::Level::L1,
+                "an empty command, or a NUL in a word",
+                "",
+            );
+        }
+        let words: Vec<_> = argv.iter().map(|word| Value::literal(word)).collect();
+        let command = walk.judge(&words, &Flow::default()).command;
+        let (verdict, _) = walk.report.finish();
+        if verdict.decision == Decision::Allowed { Ok(command) } else { Err(Box::new(verdict)) }
     }
 
     /// Screens a file tool's use of a resolved path. A write beneath `writable` is `Allowed`.
-    pub fn screen_path(&self, _path: &Path, _access: Access) -> Verdict {
-        todo!()
+    pub fn screen_path(&self, path: &Path, access: Access) -> Verdict {
+        let mut walk = Walk::new(self, Path::new("/"), "");
+        let path = Value::literal(&path.to_string_lossy());
+        match access {
+            Access::Read => {
+                let grant = walk.read(&path);
+                walk.report.grants.insert(self.available(grant));
+            }
+            Access::Write => walk.change(Role::Edit, &path, false),
+        }
+        walk.report.finish().0
     }
 
     /// The programs that the catalogue knows as readers, sorted.
     pub fn readers(&self) -> Vec<String> {
-        todo!()
+        self.catalogue.readers().to_vec()
+    }
+
+    fn available(&self, grant: Grant) -> Grant {
+        match grant {
+            Grant::Logs if !self.root => Grant::Sealed,
+            Grant::Probe if !self.root => Grant::Ipc,
+            _ => grant,
+        }
     }
 }

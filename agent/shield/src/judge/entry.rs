@@ -1,0 +1,178 @@
+//! Judges a command by its catalogue entry.
+
+use flowlink_proto::{Grant, Level};
+
+use super::{Judged, subject};
+use crate::{
+    catalogue::{Outcome, Reading, Role, Use},
+    places,
+    value::{Flow, Origin, Value},
+    walk::Walk,
+};
+
+/// A command with what its entry says of it.
+pub struct Call<'a> {
+    pub name: &'a str,
+    pub words: &'a [Value],
+    pub input: &'a Flow,
+    pub reading: &'a Reading<'a>,
+    pub uses: &'a [Use<'a>],
+    /// What the entry grants, before its operands are looked at.
+    pub grant: Grant,
+}
+
+impl Call<'_> {
+    /// Whether the catalogue, and not the kernel, keeps it to reading.
+    pub fn is_guarded(&self) -> bool {
+        self.grant > Grant::Logs
+    }
+}
+
+impl Walk<'_> {
+    pub(super) fn by_entry(&mut self, name: &str, words: &[Value], input: &Flow) -> Option<Judged> {
+        let reading = Reading::new(self.shield.catalogue.entry(name)?, name, words);
+        let uses = reading.uses(words);
+        let grant = self.outcome(&reading, words);
+        let call = Call {
+            name,
+            words,
+            input,
+            reading: &reading,
+            uses: &uses,
+            grant: grant.unwrap_or(Grant::Sealed),
+        };
+        let mut judged = Judged::sealed(words, input.origin);
+        judged.command.grant = call.grant;
+        judged.output = self.output(&call);
+        if call.is_guarded() {
+            self.check_flags(&call);
+        }
+        for used in &uses {
+            self.operand(&call, used, &mut judged);
+        }
+        self.code(&call, &mut judged);
+        if grant.is_some() && reading.get(|case| case.elevates) != Some(true) {
+            self.equip(&call, &mut judged);
+        }
+        Some(judged)
+    }
+
+    /// Reports the entry's own outcome, and returns its grant if it has one.
+    fn outcome(&mut self, reading: &Reading, words: &[Value]) -> Option<Grant> {
+        match reading.outcome() {
+            Some((Outcome::Run(grant), _)) => return Some(grant),
+            Some((Outcome::Ask(harm), safer)) => {
+                self.report.ask(harm.level, &harm.what, &subject(words)).safer(safer);
+                if reading.get(|case| case.only_files) != Some(true) {
+                    self.report.files.changes_more = true;
+                    self.mention(&words[1..]);
+                }
+            }
+            Some((Outcome::Block(harm), safer)) => {
+                self.report.block(harm.level, &harm.what, &subject(words)).safer(safer);
+            }
+            None => self.unknown_program(words),
+        }
+        None
+    }
+
+    fn check_flags(&mut self, call: &Call) {
+        if let Some(flag) = call.reading.unlisted_flag() {
+            self.not_a_read(call, &format!("`{flag}`, as it is given,"));
+        }
+    }
+
+    pub(super) fn not_a_read(&mut self, call: &Call, word: &str) {
+        self.report.files.changes_more = true;
+        let what = format!("{word} is not known to keep {} to reading", call.name);
+        self.report
+            .ask(Level::L7, &what, &subject(call.words))
+            .safer("Leave it out, or wait for approval.");
+    }
+
+    fn operand(&mut self, call: &Call, used: &Use, judged: &mut Judged) {
+        let value = used.value.as_ref();
+        let is_stream = || value.text == "-" || places::is_stream(&self.path(value));
+        match used.role {
+            Role::Read | Role::Meta | Role::Write if is_stream() => {}
+            Role::Read if call.grant > Grant::Ipc => {
+                self.read(value);
+                self.not_a_read(call, &format!("the file {}", value.text));
+            }
+            Role::Read | Role::Meta => {
+                let needed = if used.role == Role::Read { self.read(value) } else { Grant::Logs };
+                judged.command.grant = judged.command.grant.max(needed);
+                if !value.is_known() {
+                    judged.shim();
+                }
+            }
+            Role::Trusted => {
+                if call.is_guarded() && self.is_secret(value) {
+                    self.read(value);
+                }
+                judged.command.trusts.push(self.path(value).into());
+            }
+            Role::Send => {
+                self.read(value);
+                self.report.ask(
+                    Level::L5,
+                    &format!("sends {} off the host", value.text),
+                    &subject(call.words),
+                );
+            }
+            Role::Name if call.is_guarded() => {
+                if !value.text.chars().all(|c| c.is_alphanumeric() || "_-.@\0".contains(c)) {
+                    self.not_a_read(call, &format!("`{}`", value.text));
+                }
+            }
+            Role::Url => self.url(call, value),
+            Role::Host if call.is_guarded() => self.lookup_target(call, value),
+            role if role.is_change() => {
+                if call.grant == Grant::Probe && !is_stream() {
+                    self.not_a_read(call, &format!("the file {}", value.text));
+                }
+                self.changed_by(call, used);
+                if call.name == "tee" || judged.output.origin != Origin::Plain {
+                    self.written.insert(self.path(value), judged.output.clone());
+                }
+            }
+            _ => {}
+        }
+    }
+
+    /// Gives a read what its entry says that it needs.
+    fn equip(&mut self, call: &Call, judged: &mut Judged) {
+        let reading = call.reading;
+        let length = judged.command.argv.len();
+        judged.insert(reading.additions().map(|(at, word)| (at, word.as_str())));
+        let command = &mut judged.command;
+        command.grant = self.shield.available(command.grant);
+        for case in reading.cases() {
+            command.env.retain(|(name, _)| !case.env.contains_key(name));
+            command.env.extend(case.env.clone());
+            command.trusts.extend(
+                case.trusts.0.iter().map(|path| places::resolve(&self.scope.cwd, path).into()),
+            );
+        }
+        if command.grant == Grant::Probe {
+            command.run_as = reading.get(|case| case.run_as.clone());
+        }
+        command.shows_container_env = reading.get(|case| case.shows_container_env) == Some(true);
+        let is_altered = command.argv.len() > length || !command.env.is_empty();
+        // The agent does not have the descriptor that `<(…)` names.
+        let names_pipe = call.words.iter().any(|word| word.text.starts_with("/dev/fd/"));
+        if names_pipe && !call.is_guarded() {
+            command.grant = Grant::Sealed;
+            judged.shims.retain(|&at| at > 0);
+        } else if command.grant > Grant::Sealed || is_altered {
+            judged.shim();
+        }
+        // The sandbox would give a false answer to these, so the shim answers them.
+        if (call.name == "kill" && call.words.get(1).is_some_and(|word| word.text == "-0"))
+            || (call.name == "whoami" && call.words.len() == 1)
+        {
+            judged.shim();
+            judged.needs_shell = true;
+        }
+    }
+}
