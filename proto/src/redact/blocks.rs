@@ -59,8 +59,9 @@ pub fn next_line(block: &mut Option<Block>, spot: &Spot) -> Option<Found> {
                 return spot.secret(material, Kind::PrivateKey).filter(|_| is_full || is_alone);
             }
             let headers = ["Proc-Type:", "DEK-Info:", "Version:", "Comment:"];
+            // The empty line after the headers, with a prefix or in quotes.
             let is_blank =
-                !*has_begun && !contains(text, MARK) && material.len() < 2 && !text.contains(&b' ');
+                !*has_begun && material.is_empty() && (text.len() <= 6 || text.ends_with(b":"));
             if is_blank || headers.iter().any(|header| contains(text, header)) {
                 return None;
             }
