@@ -4,7 +4,7 @@ use flowlink_proto::{Decision, Level};
 
 use super::{Judged, entry::Call, subject};
 use crate::{
-    catalogue::{Dialect, Role},
+    catalogue::{Dialect, Role, Use},
     languages::{Effect, awk, code, sed, sql},
     value::{Content, Flow, Value},
     walk::Walk,
@@ -21,6 +21,11 @@ impl Walk<'_> {
         };
         if call.is_guarded() && role != Role::Sql {
             self.not_a_read(call, "the code that it runs");
+        }
+        // The MySQL client joins them, so two harmless halves could make one harmful statement.
+        let is_second = |used: &Use| used.role == Role::Sql && !std::ptr::eq(&raw const *used.value, program);
+        if dialect(call) == Dialect::Mysql && call.uses.iter().any(is_second) {
+            self.not_a_read(call, "a second `-e`");
         }
         for effect in effects {
             match effect {
