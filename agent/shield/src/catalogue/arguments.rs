@@ -67,6 +67,11 @@ impl<'a> Arguments<'a> {
         let style = steps.iter().rev().find_map(|step| step.case.style).unwrap_or_default();
         let roles = steps.iter().rev().find_map(|step| step.case.operands.as_ref());
         let subcommands = steps.last().map_or(0, |step| step.subcommands);
+        // An inner case cannot claim the flags of a wrapped command, as in `sudo ps -e`.
+        let same_level = steps.iter().filter(|step| step.subcommands == subcommands);
+        let roles = same_level.filter_map(|step| step.case.operands.as_ref()).chain(roles);
+        let ends_flags =
+            |index| roles.clone().any(|roles| roles.of(index, usize::MAX).ends_flags());
         let mut sorter = Sorter { steps, words, at: 1, sorted: Self::default() };
         let mut flags_ended = style == Style::None;
         while let Some(word) = words.get(sorter.at) {
@@ -74,8 +79,7 @@ impl<'a> Arguments<'a> {
                 flags_ended = true;
             } else if flags_ended || !sorter.take_flags(&word.text, style) {
                 let index = sorter.sorted.operands.len().checked_sub(subcommands);
-                let role = roles.zip(index).map(|(roles, index)| roles.of(index, usize::MAX));
-                flags_ended |= role.is_some_and(super::Role::ends_flags);
+                flags_ended |= index.is_some_and(ends_flags);
                 sorter.sorted.operands.push(sorter.at);
             }
             sorter.at += 1;

@@ -49,6 +49,7 @@ impl Walk<'_> {
         }
         for used in &uses {
             self.operand(&call, used, &mut judged);
+            self.anchor(&call, used, &mut judged);
         }
         self.code(&call, &mut judged);
         if grant.is_some() && reading.get(|case| case.elevates) != Some(true) {
@@ -131,12 +132,32 @@ impl Walk<'_> {
                 if call.grant == Grant::Probe && !is_stream() {
                     self.not_a_read(call, &format!("the file {}", value.text));
                 }
+                let was_running = self.is_running;
+                self.is_running &= !call.is_guarded();
                 self.changed_by(call, used);
+                self.is_running = was_running;
                 if call.name == "tee" || judged.output.origin != Origin::Plain {
                     self.written.insert(self.path(value), judged.output.clone());
                 }
             }
             _ => {}
+        }
+    }
+
+    /// A guarded command may start in `/`, so the files that it names are written in full.
+    fn anchor(&self, call: &Call, used: &Use, judged: &mut Judged) {
+        let is_file =
+            used.role.is_change() || matches!(used.role, Role::Read | Role::Meta | Role::Trusted);
+        let text = &used.value.text;
+        let is_relative = !text.starts_with('/') && !text.is_empty() && text != "-";
+        if let Some(word) = judged
+            .command
+            .argv
+            .get_mut(used.at)
+            .filter(|_| call.is_guarded() && is_file && is_relative)
+        {
+            word.truncate(word.len().saturating_sub(text.len()));
+            word.push_str(&self.path(&used.value));
         }
     }
 

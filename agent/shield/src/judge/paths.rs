@@ -105,6 +105,8 @@ impl Walk<'_> {
             self.report.ask(level, &what, &path);
         }
         if self.is_here(&path) {
+            let is_fixed = file.is_literal && file.text.starts_with('/');
+            self.report.files.changes_more |= self.scope.is_uncertain && !is_fixed;
             let is_glob = file.reach != Reach::One;
             self.report.files.changed.push(Change {
                 path: path.into(),

@@ -23,7 +23,8 @@ impl Walk<'_> {
             self.not_a_read(call, "the code that it runs");
         }
         // The MySQL client joins them, so two harmless halves could make one harmful statement.
-        let is_second = |used: &Use| used.role == Role::Sql && !std::ptr::eq(&raw const *used.value, program);
+        let is_second =
+            |used: &Use| used.role == Role::Sql && !std::ptr::eq(&raw const *used.value, program);
         if dialect(call) == Dialect::Mysql && call.uses.iter().any(is_second) {
             self.not_a_read(call, "a second `-e`");
         }

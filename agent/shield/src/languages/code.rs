@@ -74,6 +74,12 @@ pub fn effects(code: &str) -> Vec<Effect> {
             effects.extend(call(is, after));
         }
     }
+    if ["fork while", "fork() while", "True: os.fork", "1: os.fork", "{ fork }"]
+        .iter()
+        .any(|bomb| code.contains(bomb))
+    {
+        effects.push(Effect::blocks("fork bomb"));
+    }
     if evaluates && decodes {
         effects.push(Effect::asks(Level::L3, "runs decoded or downloaded text as code"));
     }

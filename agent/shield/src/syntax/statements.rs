@@ -109,7 +109,7 @@ impl Reader<'_> {
     fn chain(&mut self, node: Syntax) -> Node {
         let mut pipelines: Vec<Vec<Node>> = Vec::new();
         let mut is_piped = false;
-        let mut has_alternative = false;
+
         let mut pending = vec![node];
         while let Some(piece) = pending.pop() {
             match piece.kind() {
@@ -120,7 +120,7 @@ impl Reader<'_> {
                     pending.extend(children(piece).into_iter().rev());
                 }
                 "|" | "|&" => is_piped = true,
-                "||" => has_alternative = true,
+
                 kind if kind.ends_with("_redirect") => {
                     if let Some(stages) = pipelines.last_mut() {
                         let (stage, following) = self.redirected(stages.pop(), piece);
@@ -146,7 +146,9 @@ impl Reader<'_> {
         if links.len() == 1 {
             return links.remove(0);
         }
-        if has_alternative { Node::Branch(links) } else { Node::Sequence(links) }
+        let conditional = links.split_off(links.len().min(1));
+        links.push(Node::Branch(conditional));
+        Node::Sequence(links)
     }
 
     fn for_loop(&mut self, node: Syntax) -> Node {

@@ -44,6 +44,8 @@ pub struct Scope {
     variables: Rc<BTreeMap<Rc<str>, Rc<[Value]>>>,
     pub is_elevated: bool,
     pub is_remote: bool,
+    /// Whether the directory or a variable was set by a branch that might not run.
+    pub is_uncertain: bool,
     is_forked: bool,
 }
 
@@ -140,9 +142,7 @@ impl<'a> Walk<'a> {
         let output = self.nodes(nodes, input);
         let is_same =
             before.cwd == self.scope.cwd && Rc::ptr_eq(&before.variables, &self.scope.variables);
-        let is_guard = matches!(nodes, [Node::Command { .. }, Node::Command { .. }])
-            && before.cwd != self.scope.cwd;
-        self.report.files.changes_more |= !is_same && !is_guard;
+        self.scope.is_uncertain |= !is_same;
         Flow::unknown(output.origin)
     }
 

@@ -48,9 +48,9 @@ fn judge(text: &str, dialect: Dialect) -> Option<Effect> {
     let words: Vec<_> = tokens.iter().map(|token| token.to_string().to_lowercase()).collect();
     let words: Vec<_> = words.iter().map(String::as_str).collect();
     match (&words[..], dialect) {
-        ([] | ["begin" | "commit" | "rollback"] | ["status"] | ["use", _], _) => None,
+        ([] | ["begin" | "commit" | "rollback" | "status"] | ["use", _], _)
+        | (["describe" | "desc", _] | ["describe" | "desc", _, ".", _], Dialect::Mysql) => None,
         (["show", rest @ ..], _) => known::judge_show(rest),
-        (["describe" | "desc", _] | ["describe" | "desc", _, ".", _], Dialect::Mysql) => None,
         (["pragma", name, rest @ ..], Dialect::Sqlite) if known::is_reading_pragma(name, rest) => {
             None
         }
