@@ -1,1 +1,22 @@
-//! The FlowLink control plane and operator commands.
+//! The FlowLink control plane and the operator's commands.
+//!
+//! Imports point one way: the fronts (`cli`, `server`, `mcp`, `api`, `gate`), then `tools` and `plane`,
+//! then the services (`requests`, `notices`, `fleet`, `access`, `audit`), then `store`.
+
+mod access;
+mod api;
+mod audit;
+mod cli;
+mod clock;
+mod fleet;
+mod gate;
+mod mcp;
+mod notices;
+mod outbound;
+mod plane;
+mod requests;
+mod server;
+mod store;
+mod tools;
+
+pub use cli::main;

@@ -1,0 +1,94 @@
+-- Valid in SQLite and in PostgreSQL. Times are milliseconds since 1970, and flags are 0 or 1.
+
+CREATE TABLE tokens (
+    id TEXT PRIMARY KEY,
+    name TEXT NOT NULL,
+    hash TEXT NOT NULL UNIQUE,
+    role TEXT NOT NULL,
+    scopes TEXT NOT NULL,
+    agents TEXT,
+    created_at BIGINT NOT NULL,
+    expires_at BIGINT,
+    revoked_at BIGINT
+);
+CREATE UNIQUE INDEX tokens_by_name ON tokens (name) WHERE revoked_at IS NULL;
+
+CREATE TABLE invites (
+    hash TEXT PRIMARY KEY,
+    labels TEXT NOT NULL,
+    uses_left BIGINT NOT NULL,
+    expires_at BIGINT NOT NULL
+);
+
+CREATE TABLE agents (
+    id TEXT PRIMARY KEY,
+    public_key TEXT NOT NULL,
+    labels TEXT NOT NULL,
+    facts TEXT NOT NULL,
+    joined_at BIGINT NOT NULL,
+    seen_at BIGINT NOT NULL
+);
+
+CREATE TABLE requests (
+    id TEXT PRIMARY KEY,
+    agent_id TEXT NOT NULL,
+    token_id TEXT NOT NULL,
+    token_name TEXT NOT NULL,
+    -- JSON that never changes: see `Origin`.
+    origin TEXT NOT NULL,
+    -- Set while a repeat of the call would join this request.
+    join_key TEXT,
+    phase TEXT NOT NULL,
+    -- 1 until the request has ended and its agent has been told that the result is stored.
+    active BIGINT NOT NULL,
+    note TEXT,
+    size BIGINT NOT NULL,
+    created_at BIGINT NOT NULL,
+    updated_at BIGINT NOT NULL,
+    expires_at BIGINT NOT NULL
+);
+CREATE UNIQUE INDEX requests_by_join_key ON requests (token_id, join_key) WHERE join_key IS NOT NULL;
+CREATE INDEX requests_active ON requests (created_at) WHERE active = 1;
+
+-- These two hold MessagePack. They stand apart so that a change of phase rewrites no large value.
+CREATE TABLE request_changes (
+    id TEXT PRIMARY KEY REFERENCES requests (id) ON DELETE CASCADE,
+    content BYTEA NOT NULL
+);
+CREATE TABLE request_results (
+    id TEXT PRIMARY KEY REFERENCES requests (id) ON DELETE CASCADE,
+    content BYTEA NOT NULL
+);
+
+CREATE TABLE notices (
+    request_id TEXT PRIMARY KEY,
+    body TEXT NOT NULL,
+    attempts BIGINT NOT NULL,
+    due_at BIGINT NOT NULL
+);
+
+-- No secondary index, since every call writes here. `audit_blocks` serves searches.
+CREATE TABLE audit (
+    seq BIGINT PRIMARY KEY,
+    at BIGINT NOT NULL,
+    actor TEXT NOT NULL,
+    event TEXT NOT NULL,
+    agent_id TEXT,
+    request_id TEXT,
+    detail TEXT NOT NULL,
+    hash TEXT NOT NULL
+);
+
+CREATE TABLE audit_blocks (
+    block BIGINT PRIMARY KEY,
+    earliest BIGINT NOT NULL,
+    latest BIGINT NOT NULL,
+    terms BYTEA NOT NULL
+);
+
+-- The last record that retention removed, where the chain now starts.
+CREATE TABLE audit_anchor (
+    seq BIGINT NOT NULL,
+    hash TEXT NOT NULL
+);
+INSERT INTO audit_anchor (seq, hash) VALUES (0, '');

@@ -1,0 +1,90 @@
+//! Tools with typed answers, and the two things that a terminal follows live.
+
+use std::{sync::Arc, time::Duration};
+
+use axum::{
+    Json,
+    body::Body,
+    extract::{Path, Query, State},
+};
+use flowlink_proto::{Refusal, RequestId, Stream, limits::ANSWER_WITHIN};
+use futures_util::stream;
+use serde::{Deserialize, Serialize};
+use tokio::time::Instant;
+
+use crate::{
+    access::Scope,
+    audit::{Entry, Event},
+    gate::{Bearer, Refused, Upload},
+    plane::Plane,
+    store::to_json,
+    tools::{self, Answer, Facts, Invocation},
+};
+
+const PAGE_BYTES: usize = 1 << 20;
+
+#[derive(Deserialize)]
+pub struct ToolQuery {
+    wait_ms: Option<u64>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Answered {
+    pub answer: Answer,
+    pub facts: Facts,
+}
+
+pub async fn tool(
+    State(plane): State<Arc<Plane>>,
+    Bearer(caller): Bearer,
+    Path(tool): Path<String>,
+    Query(query): Query<ToolQuery>,
+    body: Body,
+) -> Result<Json<Answered>, Refused> {
+    let upload = Upload::read(&caller, body).await?;
+    let wait = query.wait_ms.map_or(ANSWER_WITHIN, Duration::from_millis).min(ANSWER_WITHIN);
+    let invocation = Invocation { tool, arguments: upload.json()?, wait };
+    let (answer, facts) = tools::call(plane, caller, invocation).await?;
+    Ok(Json(Answered { answer, facts }))
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct OutputQuery {
+    pub stream: Stream,
+    pub offset: u64,
+}
+
+/// A line of JSON for each page of output as it comes, or for the refusal that ends them early.
+pub async fn output(
+    State(plane): State<Arc<Plane>>,
+    Bearer(caller): Bearer,
+    Path(id): Path<RequestId>,
+    Query(OutputQuery { stream, offset }): Query<OutputQuery>,
+) -> Result<Body, Refused> {
+    let turn = caller.begin_call()?;
+    let request = plane.requests.find(&caller, &id, None).await?;
+    let entry = Entry::new(caller.name(), Event::Call).agent(&request.agent_id).request(&id);
+    plane.ledger.commit(entry.fact("operation", "output")).await?;
+    let shared = Arc::new((plane, caller, request, turn));
+    Ok(Body::from_stream(stream::unfold(Some(offset), move |offset| {
+        let shared = Arc::clone(&shared);
+        async move {
+            let (plane, caller, request, _) = &*shared;
+            let offset = offset.filter(|_| !plane.stopping.is_cancelled())?;
+            let deadline = Instant::now() + ANSWER_WITHIN;
+            let page = plane.requests.output(request, (stream, offset), PAGE_BYTES, deadline).await;
+            let page = caller.require_live().and(page);
+            let next = page.as_ref().ok().and_then(tools::next_offset);
+            Some((Ok::<_, Refusal>(to_json(&page) + "\n"), next))
+        }
+    })))
+}
+
+/// The ids of the requests that wait. Polling for them leaves no record; looking at one does.
+pub async fn pending(
+    State(plane): State<Arc<Plane>>,
+    Bearer(caller): Bearer,
+) -> Result<Json<Vec<RequestId>>, Refused> {
+    caller.require(Scope::ApprovalsWrite)?;
+    Ok(Json(plane.requests.pending(&caller).await?.into_iter().map(|it| it.id).collect()))
+}

@@ -1,0 +1,98 @@
+//! The one way to write to the store. A change and its audit record commit together or not at all.
+
+use std::sync::{
+    Arc,
+    atomic::{AtomicBool, Ordering},
+};
+
+use tokio::sync::{mpsc, oneshot};
+
+use super::{Entry, writer::Writer};
+use crate::store::{DataDir, Reserve, Statement, Store, StoreError};
+
+/// The most commits that share one transaction.
+pub(super) const GROUP: usize = 32;
+
+#[derive(Debug, Default)]
+pub struct Commit {
+    /// If the first changes no row, nothing else is run or recorded: a compare-and-swap.
+    pub(super) statements: Vec<Statement>,
+    pub(super) entry: Option<Entry>,
+    pub(super) durable: bool,
+}
+
+impl Commit {
+    /// A change that is on the disk, with its record, before anyone hears of it.
+    pub fn recorded(entry: Entry, statements: impl IntoIterator<Item = Statement>) -> Self {
+        Self { statements: statements.into_iter().collect(), entry: Some(entry), durable: true }
+    }
+
+    /// Bookkeeping that needs no record, and that a power cut may lose.
+    pub fn routine(statements: impl IntoIterator<Item = Statement>) -> Self {
+        Self { statements: statements.into_iter().collect(), ..Self::default() }
+    }
+}
+
+impl From<Entry> for Commit {
+    /// A record alone, which does not wait for the disk.
+    fn from(entry: Entry) -> Self {
+        Self { entry: Some(entry), ..Self::default() }
+    }
+}
+
+type Done = oneshot::Sender<Result<bool, StoreError>>;
+
+#[derive(Clone, Debug)]
+pub struct Ledger {
+    // Whoever adds to it waits for the result, and those callers are bounded.
+    queue: mpsc::UnboundedSender<(Commit, Done)>,
+    failing: Arc<AtomicBool>,
+}
+
+impl Ledger {
+    pub async fn start(
+        store: &Store,
+        dir: &DataDir,
+        reserve: Arc<Reserve>,
+    ) -> anyhow::Result<Self> {
+        let writer = Writer::open(store, dir, reserve).await?;
+        let (queue, waiting) = mpsc::unbounded_channel();
+        let failing = Arc::<AtomicBool>::default();
+        tokio::spawn(write_groups(writer, waiting, Arc::clone(&failing)));
+        Ok(Self { queue, failing })
+    }
+
+    /// Queues the commit at once, and gives whether its compare-and-swap held.
+    pub fn commit<C: Into<Commit>>(
+        &self,
+        commit: C,
+    ) -> impl Future<Output = Result<bool, StoreError>> + use<C> {
+        let (done, result) = oneshot::channel();
+        let _ = self.queue.send((commit.into(), done));
+        async { result.await.unwrap_or_else(|_| Err(sqlx::Error::WorkerCrashed.into())) }
+    }
+
+    /// Whether the last write failed.
+    pub fn is_failing(&self) -> bool {
+        self.failing.load(Ordering::Relaxed)
+    }
+}
+
+async fn write_groups(
+    mut writer: Writer,
+    mut waiting: mpsc::UnboundedReceiver<(Commit, Done)>,
+    failing: Arc<AtomicBool>,
+) {
+    let mut group = Vec::new();
+    while waiting.recv_many(&mut group, GROUP).await > 0 {
+        let (commits, callers): (Vec<_>, Vec<_>) = group.drain(..).unzip();
+        let result = writer.write(&commits).await;
+        let was_failing = failing.swap(result.is_err(), Ordering::Relaxed);
+        if let (Err(error), false) = (&result, was_failing) {
+            tracing::error!("calls are refused until the audit log can be written: {error}");
+        }
+        for (index, caller) in callers.into_iter().enumerate() {
+            let _ = caller.send(result.as_ref().map(|held| held[index]).map_err(Clone::clone));
+        }
+    }
+}

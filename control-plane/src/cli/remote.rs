@@ -1,0 +1,77 @@
+//! A client of the control plane's JSON API.
+
+use std::time::Duration;
+
+use anyhow::{Context, anyhow, ensure};
+use flowlink_proto::{Refusal, Secret, limits::ANSWER_WITHIN};
+use reqwest::{Client, Method, RequestBuilder, Response};
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+use url::Url;
+
+use crate::{api::Answered, outbound};
+
+pub struct Remote {
+    client: Client,
+    url: Url,
+    token: Secret,
+}
+
+impl Remote {
+    pub fn new(url: Url, token: Secret) -> anyhow::Result<Self> {
+        ensure!(
+            url.scheme() == "https" || outbound::is_loopback(&url),
+            "a token must not cross a network without TLS: use an https:// address, not {url}"
+        );
+        let client = outbound::client(&url).connect_timeout(Duration::from_secs(10)).build()?;
+        Ok(Self { client, url, token })
+    }
+
+    /// A request for `/api/` and then these segments.
+    pub fn request(&self, method: Method, path: &[&str]) -> RequestBuilder {
+        let mut url = self.url.clone();
+        if let Ok(mut segments) = url.path_segments_mut() {
+            segments.pop_if_empty().push("api").extend(path);
+        }
+        self.client.request(method, url).bearer_auth(self.token.expose())
+    }
+
+    /// A refusal comes back as an error that holds a [`Refusal`].
+    pub async fn send(&self, request: RequestBuilder) -> anyhow::Result<Response> {
+        let response = request.send().await.map_err(|error| {
+            let cause = anyhow::Error::new(error).root_cause().to_string();
+            anyhow!("cannot reach the control plane at {}: {cause}. Is it running?", self.url)
+        })?;
+        let status = response.status();
+        if status.is_success() {
+            return Ok(response);
+        }
+        Err(match response.json::<Refusal>().await {
+            Ok(refusal) => refusal.into(),
+            Err(_) => anyhow!("{} answered {status}. Is it a FlowLink control plane?", self.url),
+        })
+    }
+
+    pub async fn fetch<T: DeserializeOwned>(&self, request: RequestBuilder) -> anyhow::Result<T> {
+        self.send(request).await?.json().await.context("cannot read the control plane's answer")
+    }
+
+    pub async fn tool(&self, name: &str, arguments: &Value) -> anyhow::Result<Answered> {
+        self.tool_within(name, arguments, ANSWER_WITHIN).await
+    }
+
+    pub async fn tool_within(
+        &self,
+        name: &str,
+        arguments: &Value,
+        wait: Duration,
+    ) -> anyhow::Result<Answered> {
+        let request = self.request(Method::POST, &["tools", name]);
+        self.fetch(request.query(&[("wait_ms", wait.as_millis().to_string())]).json(arguments))
+            .await
+    }
+}
+
+pub fn unexpected() -> anyhow::Error {
+    anyhow!("the control plane's answer is of the wrong kind: do the two versions differ?")
+}

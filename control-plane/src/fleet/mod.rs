@@ -1,0 +1,95 @@
+//! The agents: who has joined, who is connected, and the one way to call them.
+
+mod admission;
+mod invites;
+mod link;
+mod registry;
+mod socket;
+
+use std::{collections::HashMap, sync::Arc};
+
+pub use admission::Arrival;
+use flowlink_proto::{
+    AgentId, Refusal, RefusalKind,
+    wire::{Call, Reply},
+};
+pub use invites::NewInvite;
+use link::Link;
+pub use registry::{Agent, AgentPage};
+pub use socket::tune;
+use tokio::sync::{Notify, RwLock};
+
+use crate::{access::Caller, audit::Ledger, clock, store::Store};
+
+#[derive(Debug)]
+pub struct Fleet {
+    store: Store,
+    ledger: Ledger,
+    links: RwLock<HashMap<AgentId, Arc<Link>>>,
+    /// Told whenever an agent connects.
+    pub arrivals: Notify,
+}
+
+/// The same whether the agent does not exist or is beyond the token's reach.
+fn unknown(id: &AgentId) -> Refusal {
+    Refusal::new(RefusalKind::UnknownAgent, format!("Unknown agent: {id}"))
+        .with("agent_id", id.as_str())
+        .next("flowlink_agents lists the agents that this token can reach.")
+}
+
+/// The refusal of a reply that does not fit its call.
+pub fn unexpected(id: &AgentId) -> Refusal {
+    Refusal::new(RefusalKind::Unavailable, format!("Agent {id} sent a reply of the wrong kind"))
+        .next("Ask the operator to check that agent's version and log.")
+}
+
+impl Fleet {
+    pub fn new(store: Store, ledger: Ledger) -> Self {
+        Self { store, ledger, links: RwLock::default(), arrivals: Notify::new() }
+    }
+
+    async fn link(&self, id: &AgentId) -> Option<Arc<Link>> {
+        self.links.read().await.get(id).cloned()
+    }
+
+    pub async fn is_online(&self, id: &AgentId) -> bool {
+        self.link(id).await.is_some()
+    }
+
+    /// Refuses an agent that the caller's token may not reach.
+    pub async fn check_reach(&self, caller: &Caller, id: &AgentId) -> Result<(), Refusal> {
+        let reaches = !caller.is_limited()
+            || match self.link(id).await {
+                Some(link) => caller.reaches(id, &link.labels),
+                None => self.find(id).await?.is_some_and(|it| caller.reaches(id, &it.labels)),
+            };
+        if reaches { Ok(()) } else { Err(unknown(id)) }
+    }
+
+    /// Sends a call and waits for its reply. After an `Offline` refusal the call may or may not
+    /// have arrived.
+    pub async fn call(&self, id: &AgentId, call: Call) -> Result<Reply, Refusal> {
+        let reply = match self.link(id).await {
+            Some(link) => link.call(call).await,
+            None => Err(self.absence(id).await),
+        };
+        reply.map_err(|refusal| match refusal.kind {
+            RefusalKind::FileNotFound | RefusalKind::Offline => {
+                refusal.with("agent_id", id.as_str())
+            }
+            _ => refusal,
+        })
+    }
+
+    async fn absence(&self, id: &AgentId) -> Refusal {
+        let since = match self.find(id).await {
+            Ok(None) => return unknown(id),
+            Ok(Some(agent)) => format!(" (last seen {})", clock::show(agent.seen_at)),
+            Err(_) => String::new(),
+        };
+        Refusal::new(RefusalKind::Offline, format!("Agent {id} is offline{since}")).next(
+            "It reconnects by itself. Try again shortly, or ask the operator to run \
+             `flowlink-agent doctor` on that host.",
+        )
+    }
+}

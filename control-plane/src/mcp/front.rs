@@ -1,0 +1,181 @@
+//! Stands before the MCP library: checks the caller, and fills in what a bare `curl` leaves out.
+
+use std::sync::Arc;
+
+use axum::{
+    Extension, Json, Router,
+    body::Body,
+    extract::State,
+    http::{
+        HeaderMap, HeaderValue, Request, StatusCode,
+        header::{ACCEPT, CONTENT_TYPE, ORIGIN},
+        request::Parts,
+    },
+    response::{IntoResponse, Response},
+    routing::post,
+};
+use bytes::Bytes;
+use flowlink_proto::{Refusal, RefusalKind};
+use rmcp::{
+    model::{ErrorData, RequestId},
+    transport::streamable_http_server::{
+        StreamableHttpServerConfig, StreamableHttpService, session::never::NeverSessionManager,
+    },
+};
+use serde::Deserialize;
+use serde_json::{Value, error::Category, json, value::RawValue};
+use url::Url;
+
+use super::{
+    calls::{CallKey, Calls},
+    handler::{Client, Handler},
+    rendering,
+};
+use crate::{
+    gate::{Bearer, Peer, Upload, status_of},
+    outbound,
+    plane::Plane,
+};
+
+/// From this revision on, a refusal is a tool result that the model can read.
+const READS_REFUSALS: &str = "2025-06-18";
+
+struct Front {
+    service: StreamableHttpService<Handler, NeverSessionManager>,
+    calls: Arc<Calls>,
+}
+
+/// As much of a message as the front needs.
+#[derive(Deserialize)]
+struct Envelope<'a> {
+    jsonrpc: String,
+    id: Option<RequestId>,
+    method: String,
+    #[serde(borrow)]
+    params: Option<&'a RawValue>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Cancelled {
+    request_id: RequestId,
+}
+
+pub fn routes(plane: &Arc<Plane>) -> Router<Arc<Plane>> {
+    let calls = Arc::<Calls>::default();
+    let handler = Handler { plane: Arc::clone(plane), calls: Arc::clone(&calls) };
+    // A proxy may pass on any Host. The token and the Origin check are what stop DNS rebinding.
+    let config = StreamableHttpServerConfig::default()
+        .with_legacy_session_mode(false)
+        .with_json_response(true)
+        .with_max_request_body_bytes(Upload::LIMIT)
+        .disable_allowed_hosts();
+    let service = StreamableHttpService::new(move || Ok(handler.clone()), Arc::default(), config);
+    let front = Arc::new(Front { service, calls });
+    let serve = move |State(plane), Bearer(caller), Extension(peer), parts: Parts, body| async move {
+        let Peer { address, .. } = peer;
+        let client = Client {
+            caller,
+            address,
+            takes_events: header(&parts.headers, ACCEPT.as_str()).contains("text/event-stream"),
+            reads_refusals: header(&parts.headers, "mcp-protocol-version") >= READS_REFUSALS,
+        };
+        front.serve(plane, client, parts, body).await
+    };
+    Router::new().route("/mcp", post(serve))
+}
+
+fn header<'a>(headers: &'a HeaderMap, name: &str) -> &'a str {
+    headers.get(name).and_then(|value| value.to_str().ok()).unwrap_or_default()
+}
+
+impl Front {
+    async fn serve(
+        &self,
+        plane: Arc<Plane>,
+        client: Client,
+        mut parts: Parts,
+        body: Body,
+    ) -> Response {
+        if !is_own_origin(&plane, &parts.headers) {
+            return refused(Refusal::new(RefusalKind::Forbidden, "This Origin is not allowed"));
+        }
+        let upload = match Upload::read(&client.caller, body).await {
+            Ok(upload) => upload,
+            Err(refusal) => return refused(refusal),
+        };
+        let envelope = match open(&upload.bytes) {
+            Ok(envelope) => envelope,
+            Err(error) => return failure(StatusCode::BAD_REQUEST, &error),
+        };
+        let params = envelope.params.map_or("{}", RawValue::get);
+        let bytes = match envelope.method.as_str() {
+            "initialize" => complete_initialize(envelope.id.as_ref(), params),
+            "notifications/cancelled" => {
+                if let Ok(Cancelled { request_id: id }) = serde_json::from_str(params) {
+                    self.calls.cancel(&client.key(id));
+                }
+                upload.bytes.clone()
+            }
+            _ => upload.bytes.clone(),
+        };
+        parts
+            .headers
+            .insert(ACCEPT, HeaderValue::from_static("application/json, text/event-stream"));
+        parts.headers.insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
+        parts.extensions.insert(client);
+        self.service.handle(Request::from_parts(parts, Body::from(bytes))).await.into_response()
+    }
+}
+
+impl Client {
+    pub(super) fn key(&self, id: RequestId) -> CallKey {
+        CallKey { token: self.caller.token.id.clone(), address: self.address, id }
+    }
+}
+
+fn is_own_origin(plane: &Plane, headers: &HeaderMap) -> bool {
+    let is_own =
+        |url: Url| url.origin() == plane.public_url.origin() || outbound::is_loopback(&url);
+    !headers.contains_key(ORIGIN) || header(headers, ORIGIN.as_str()).parse().is_ok_and(is_own)
+}
+
+fn open(bytes: &[u8]) -> Result<Envelope<'_>, ErrorData> {
+    let invalid = |problem: &str| {
+        let message = format!("Invalid request: {problem:.200}. Send one JSON-RPC 2.0 message.");
+        ErrorData::invalid_request(message, None)
+    };
+    match serde_json::from_slice::<Envelope>(bytes) {
+        Ok(envelope) if envelope.jsonrpc == "2.0" => Ok(envelope),
+        Ok(_) => Err(invalid("`jsonrpc` is not \"2.0\"")),
+        Err(error) if error.classify() != Category::Data => {
+            Err(ErrorData::parse_error(format!("Parse error: the body is not JSON: {error}"), None))
+        }
+        Err(_) if bytes.trim_ascii_start().starts_with(b"[") => Err(invalid("it is a batch")),
+        Err(error) => Err(invalid(&error.to_string())),
+    }
+}
+
+fn complete_initialize(id: Option<&RequestId>, given: &str) -> Bytes {
+    let mut params = json!({
+        "protocolVersion": "2024-11-05",
+        "capabilities": {},
+        "clientInfo": { "name": "unknown", "version": "unknown" },
+    });
+    if let Ok(Value::Object(given)) = serde_json::from_str(given) {
+        for (key, value) in given {
+            params[key] = value;
+        }
+    }
+    json!({ "jsonrpc": "2.0", "id": id, "method": "initialize", "params": params })
+        .to_string()
+        .into()
+}
+
+fn refused(refusal: Refusal) -> Response {
+    failure(status_of(&refusal), &rendering::error(refusal))
+}
+
+fn failure(status: StatusCode, error: &ErrorData) -> Response {
+    (status, Json(json!({ "jsonrpc": "2.0", "id": null, "error": error }))).into_response()
+}

@@ -1,0 +1,8 @@
+//! The MCP front: Streamable HTTP with no sessions, so that any replica can take any request.
+
+mod calls;
+mod front;
+mod handler;
+mod rendering;
+
+pub use front::routes;

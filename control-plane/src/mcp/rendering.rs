@@ -1,0 +1,61 @@
+//! Tools, answers and refusals in MCP's shapes.
+
+use std::sync::Arc;
+
+use flowlink_proto::{Refusal, Status};
+use rmcp::model::{
+    CallToolResult, ContentBlock, ErrorCode, ErrorData, MetaObject, Tool, ToolAnnotations,
+};
+use serde_json::{Value, json};
+
+use crate::tools::{Answer, Declaration, Effect, Facts};
+
+pub fn tool(tool: &Declaration) -> Tool {
+    let annotations = ToolAnnotations::new().read_only(tool.effect == Effect::Looks);
+    Tool::new(tool.name, tool.description, Arc::clone(&tool.schema)).with_annotations(annotations)
+}
+
+fn result(texts: Vec<String>, is_error: bool, facts: Value) -> CallToolResult {
+    let mut result = CallToolResult::success(texts.into_iter().map(ContentBlock::text).collect());
+    result.is_error = Some(is_error);
+    result.meta = Some(MetaObject([("flowlink".to_owned(), facts)].into_iter().collect()));
+    result
+}
+
+pub fn answer(answer: Answer, facts: &Facts) -> CallToolResult {
+    let is_error = answer.is_error();
+    result(answer.into_texts(), is_error, json!(facts))
+}
+
+/// For a client that shows the model a tool's result, but little of an error.
+pub fn refusal(refusal: &Refusal) -> CallToolResult {
+    let facts =
+        json!({ "status": Status::Failed, "code": refusal.kind.code(), "data": refusal.data });
+    result(vec![refusal.explained()], true, facts)
+}
+
+pub fn error(refusal: Refusal) -> ErrorData {
+    use flowlink_proto::RefusalKind::{Blocked, FileNotFound};
+    let Refusal { kind, message, next_step, mut data } = refusal;
+    // The data of these two is fixed by the interface.
+    if !matches!(kind, Blocked | FileNotFound) {
+        data.extend(next_step.map(|step| ("next_step".to_owned(), step)));
+    }
+    ErrorData::new(ErrorCode(kind.code()), message, (!data.is_empty()).then(|| json!(data)))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{access::Role, tools::TOOLS};
+
+    /// JSON and English both take well over three bytes a token.
+    #[test]
+    fn an_assistants_tool_list_is_under_3000_tokens() {
+        let scopes = Role::Assistant.scopes();
+        let tools: Vec<_> =
+            TOOLS.iter().filter(|it| scopes.contains(&it.scope)).map(tool).collect();
+        let size = json!(tools).to_string().len();
+        assert!(size < 3 * 3000, "{size} bytes");
+    }
+}

@@ -1,0 +1,139 @@
+//! The services of one running control plane, and their upkeep.
+
+use std::{fmt::Display, sync::Arc, time::Duration};
+
+use flowlink_proto::{AgentId, Invite, Refusal};
+use jiff::Timestamp;
+use tokio::time::sleep;
+use tokio_util::sync::CancellationToken;
+use url::Url;
+
+use crate::{
+    access::{FailedLogins, Token, Tokens},
+    audit::{self, Ledger},
+    clock,
+    fleet::{Fleet, NewInvite},
+    notices::{Notices, Webhook},
+    requests::Requests,
+    store::{DataDir, Reserve, Store},
+};
+
+/// How long ended requests and audit records are kept.
+#[derive(Clone, Copy, Debug)]
+pub struct Retention {
+    pub requests: Duration,
+    pub audit: Duration,
+}
+
+#[derive(Debug)]
+pub struct Plane {
+    pub dir: DataDir,
+    /// The address that agents and people use. It ends with a slash.
+    pub public_url: Url,
+    pub store: Store,
+    pub ledger: Ledger,
+    pub tokens: Tokens,
+    pub failed_logins: FailedLogins,
+    pub fleet: Arc<Fleet>,
+    pub requests: Arc<Requests>,
+    /// Cancelled when the server begins to stop.
+    pub stopping: CancellationToken,
+    notices: Arc<Notices>,
+    reserve: Arc<Reserve>,
+}
+
+impl Plane {
+    /// `dir` must have been claimed.
+    pub async fn open(
+        dir: DataDir,
+        public_url: Url,
+        webhook: Option<Webhook>,
+    ) -> anyhow::Result<Self> {
+        let reserve = Arc::new(Reserve::open(&dir)?);
+        let store = Store::open(&dir).await?;
+        let ledger = Ledger::start(&store, &dir, Arc::clone(&reserve)).await?;
+        let fleet = Arc::new(Fleet::new(store.clone(), ledger.clone()));
+        let notices = Arc::new(Notices::new(store.clone(), ledger.clone(), webhook)?);
+        let stopping = CancellationToken::new();
+        let requests = Arc::new(Requests::new(
+            store.clone(),
+            ledger.clone(),
+            Arc::clone(&fleet),
+            Arc::clone(&notices),
+            public_url.clone(),
+            stopping.clone(),
+        ));
+        Ok(Self {
+            tokens: Tokens::new(store.clone(), ledger.clone()),
+            failed_logins: FailedLogins::new(ledger.clone()),
+            dir,
+            public_url,
+            store,
+            ledger,
+            fleet,
+            requests,
+            stopping,
+            notices,
+            reserve,
+        })
+    }
+
+    pub fn mcp_url(&self) -> Url {
+        self.public_url.join("mcp").expect("an HTTP address can be a base")
+    }
+
+    pub async fn invite(
+        &self,
+        actor: &str,
+        new: &NewInvite,
+    ) -> Result<(Invite, Timestamp), Refusal> {
+        let (secret, expires_at) = self.fleet.invite(actor, new).await?;
+        Ok((Invite { url: self.public_url.clone(), secret, pin: None }, expires_at))
+    }
+
+    pub async fn revoke_token(&self, actor: &str, name: &str) -> Result<Token, Refusal> {
+        let token = self.tokens.revoke(actor, name).await?;
+        self.requests.void_orphans(None).await?;
+        Ok(token)
+    }
+
+    pub async fn deregister(&self, actor: &str, id: &AgentId) -> Result<(), Refusal> {
+        self.fleet.deregister(actor, id).await?;
+        self.requests.void_orphans(None).await
+    }
+
+    /// The work that no call starts. It runs until it is dropped.
+    pub async fn keep_up(&self, retention: Retention) {
+        let sweep = async {
+            loop {
+                let arrival = self.fleet.arrivals.notified();
+                note("sweep requests", self.requests.sweep().await);
+                // One sweep serves all the agents that return at about the same time.
+                sleep(Duration::from_millis(50)).await;
+                let _ = tokio::time::timeout(Duration::from_secs(1), arrival).await;
+            }
+        };
+        let summarise = async {
+            loop {
+                note("refill the disk reserve", self.reserve.refill());
+                note("index the audit log", audit::summarise(&self.store, &self.ledger).await);
+                sleep(Duration::from_secs(5)).await;
+            }
+        };
+        let prune = async {
+            loop {
+                note("prune requests", self.requests.prune(clock::ago(retention.requests)).await);
+                let cutoff = clock::ago(retention.audit);
+                note("prune the audit log", audit::prune(&self.store, &self.ledger, cutoff).await);
+                sleep(Duration::from_hours(1)).await;
+            }
+        };
+        tokio::join!(sweep, summarise, prune, self.notices.deliver());
+    }
+}
+
+fn note(task: &str, result: Result<(), impl Display>) {
+    if let Err(error) = result {
+        tracing::warn!("cannot {task}: {error}");
+    }
+}

@@ -1,0 +1,127 @@
+//! Sees a request through on its agent, whether or not anyone is waiting for it.
+
+use std::{
+    sync::{Arc, PoisonError},
+    time::Duration,
+};
+
+use flowlink_proto::{
+    Refusal, RefusalKind, RequestId, Status,
+    limits::ANSWER_WITHIN,
+    wire::{Approved, Call, Op, Reply},
+};
+use tokio::time::{Instant, sleep_until};
+
+use super::{
+    Request, Requests, Standing,
+    follow::patience,
+    lifecycle::{Heard, Input, Order, Presence},
+    transition::Step,
+};
+use crate::fleet;
+
+/// Short, so that the store soon knows that the change has started.
+const APPLY_WAIT: Duration = Duration::from_secs(1);
+/// Keeps an agent that answers "running" at once from being asked in a tight loop.
+const PACE: Duration = Duration::from_millis(200);
+
+const FORGOTTEN: &str = "It started, but its agent no longer has a record of it.";
+
+impl Requests {
+    /// Starts a driver, unless one is running. A driver stops at any fault, and the next sweep
+    /// starts another.
+    pub(super) fn drive(self: &Arc<Self>, id: &RequestId, presence: Presence) {
+        if !self.driving.lock().unwrap_or_else(PoisonError::into_inner).insert(id.clone()) {
+            return;
+        }
+        let (this, id) = (Arc::clone(self), id.clone());
+        tokio::spawn(async move {
+            if let Err(refusal) = this.see_through(&id, presence).await {
+                tracing::debug!("request {id} is put off: {refusal}");
+            }
+            this.driving.lock().unwrap_or_else(PoisonError::into_inner).remove(&id);
+        });
+    }
+
+    async fn see_through(&self, id: &RequestId, mut presence: Presence) -> Result<(), Refusal> {
+        loop {
+            let request = self.load(id).await?;
+            let (now, order) =
+                (Instant::now(), request.phase.order(presence, request.is_expired()));
+            let waiting = |wait| patience(now + wait, request.origin.max_output);
+            let op = match order {
+                Order::Rest => return Ok(()),
+                Order::Settle => return self.settle(&request).await,
+                Order::GiveUp => {
+                    let step = Step::by_system(Input::Lost, Some(FORGOTTEN));
+                    return self.advance(request, &step).await.map(drop);
+                }
+                Order::Apply => {
+                    let Some(change) = self.load_change(id).await? else { return Ok(()) };
+                    Op::Apply(Approved::new(change.action, &change.proposal), waiting(APPLY_WAIT))
+                }
+                Order::Wait => Op::Wait(waiting(ANSWER_WITHIN)),
+                Order::Cancel => Op::Cancel(waiting(ANSWER_WITHIN)),
+            };
+            let reply = self.ask(&request, op).await;
+            let (heard, result) = hear(&request, order, reply)?;
+            presence = match order.interpret(heard) {
+                Some(input) => self.absorb(request, input, &result).await?,
+                None => Presence::Absent,
+            };
+            if heard == Heard::Outcome(Status::Running) {
+                sleep_until(now + PACE).await;
+            }
+        }
+    }
+
+    pub(super) async fn ask(&self, request: &Request, op: Op) -> Result<Reply, Refusal> {
+        let call = Call { request_id: request.id.clone(), caller: request.token_name.clone(), op };
+        self.fleet.call(&request.agent_id, call).await
+    }
+
+    /// Stores what the agent said, unless someone else has already ended the request.
+    pub(super) async fn absorb(
+        &self,
+        request: Request,
+        input: Input,
+        result: &Standing,
+    ) -> Result<Presence, Refusal> {
+        let step = Step { result: Some(result), ..Step::by_system(input, None) };
+        match self.advance(request, &step).await {
+            Err(refusal) if refusal.kind != RefusalKind::Conflict => Err(refusal),
+            _ => Ok(Presence::Unsure),
+        }
+    }
+
+    async fn settle(&self, request: &Request) -> Result<(), Refusal> {
+        if request.is_change()
+            && let Err(refusal) = self.ask(request, Op::Settle).await
+            && matches!(refusal.kind, RefusalKind::Offline | RefusalKind::Busy)
+        {
+            return Err(refusal);
+        }
+        self.deactivate(request).await
+    }
+}
+
+/// A refusal that says nothing about the request's fate is passed on as the driver's own fault.
+fn hear(
+    request: &Request,
+    order: Order,
+    reply: Result<Reply, Refusal>,
+) -> Result<(Heard, Standing), Refusal> {
+    use RefusalKind::{Busy, Io, Offline, Unavailable, UnknownAgent, UnknownRequest};
+    match reply {
+        Ok(Reply::Outcome(outcome)) => {
+            Ok((Heard::Outcome(outcome.status), Standing::Outcome(outcome)))
+        }
+        Ok(_) => Err(fleet::unexpected(&request.agent_id)),
+        Err(refusal) => match refusal.kind {
+            Offline | Busy | UnknownAgent => Err(refusal),
+            Io | Unavailable if order != Order::Apply => Err(refusal),
+            UnknownRequest => Ok((Heard::UnknownRequest, Standing::Refused(refusal))),
+            _ => Ok((Heard::Refusal, Standing::Refused(refusal))),
+        },
+    }
+}

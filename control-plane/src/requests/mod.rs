@@ -1,0 +1,63 @@
+//! Requests, from an assistant's asking through a person's decision to the result.
+
+mod decide;
+mod driver;
+mod follow;
+mod lifecycle;
+mod open;
+mod output;
+mod report;
+mod request;
+mod review;
+mod submit;
+mod sweep;
+mod transition;
+
+use std::{
+    collections::HashSet,
+    sync::{Arc, Mutex},
+};
+
+use flowlink_proto::RequestId;
+pub use report::{Report, Standing};
+pub use request::Request;
+pub use review::Review;
+pub use submit::Submission;
+use tokio::sync::broadcast;
+use tokio_util::sync::CancellationToken;
+use url::Url;
+
+use crate::{audit::Ledger, fleet::Fleet, notices::Notices, store::Store};
+
+#[derive(Debug)]
+pub struct Requests {
+    store: Store,
+    ledger: Ledger,
+    fleet: Arc<Fleet>,
+    notices: Arc<Notices>,
+    public_url: Url,
+    stopping: CancellationToken,
+    /// Wakes those who wait on a request. They also look for themselves, so one may be missed.
+    changes: broadcast::Sender<RequestId>,
+    /// The requests that this process is driving. Two drivers would be wasteful, not wrong.
+    driving: Mutex<HashSet<RequestId>>,
+}
+
+impl Requests {
+    pub fn new(
+        store: Store,
+        ledger: Ledger,
+        fleet: Arc<Fleet>,
+        notices: Arc<Notices>,
+        public_url: Url,
+        stopping: CancellationToken,
+    ) -> Self {
+        let (changes, driving) = (broadcast::Sender::new(1024), Mutex::default());
+        Self { store, ledger, fleet, notices, public_url, stopping, changes, driving }
+    }
+
+    /// The page on which a person decides the request.
+    fn link(&self, id: &RequestId) -> String {
+        format!("{}approvals/{id}", self.public_url)
+    }
+}

@@ -1,0 +1,120 @@
+//! Opens a request for a change, unless the change repeats an earlier one.
+
+use std::{sync::Arc, time::Duration};
+
+use flowlink_proto::{Proposal, Refusal, RefusalKind, Waiver};
+
+use super::{
+    Request, Requests, Submission,
+    lifecycle::{Phase, Presence},
+    request::Change,
+};
+use crate::{
+    access::Caller,
+    audit::{Commit, Entry, Event},
+    clock,
+    notices::Notice,
+    store::{sql, to_json, to_packed},
+};
+
+const OPEN_PER_TOKEN: i64 = 1000;
+const OPEN_MIB_PER_TOKEN: i64 = 256;
+/// After this, the same call again is a new wish, and no longer a retry.
+const JOIN_RESULT_WITHIN: Duration = Duration::from_hours(1);
+
+impl Requests {
+    /// The request that this submission repeats, if any.
+    pub(super) async fn earlier(
+        &self,
+        caller: &Caller,
+        submission: &Submission,
+        digest: &str,
+    ) -> Result<Option<Request>, Refusal> {
+        let select = "SELECT * FROM requests WHERE token_id = $1 AND join_key = $2";
+        let select = sql!(select, caller.token.id.as_str(), submission.join_key(digest));
+        let Some(request) = self.store.first(select).await? else { return Ok(None) };
+        let request = self.expire_if_due(request).await?;
+        if request.origin.digest != digest {
+            let message =
+                format!("This idempotency_key belongs to a different call, {}", request.id);
+            return Err(Refusal::new(RefusalKind::Conflict, message).next("Use a new key."));
+        }
+        let is_recent = request.updated_at > clock::ago(JOIN_RESULT_WITHIN);
+        if request.origin.has_idempotency_key || request.status().is_open() || is_recent {
+            return Ok(request.join_key.is_some().then_some(request));
+        }
+        self.release_join_key(&request).await?;
+        Ok(None)
+    }
+
+    /// Stores a change as pending or, if the host needs no person for it, as approved.
+    pub(super) async fn open(
+        self: &Arc<Self>,
+        caller: &Caller,
+        submission: &Submission,
+        proposal: Proposal,
+    ) -> Result<Request, Refusal> {
+        let phase = if proposal.waiver.is_some() { Phase::Approved } else { Phase::Pending };
+        let mut request = submission.to_request(caller, phase, submission.digest());
+        request.join_key = Some(submission.join_key(&request.origin.digest));
+        request.expires_at = clock::after(Duration::from_secs(proposal.expires_in_secs));
+        request.origin.finding = Some(proposal.verdict.reason.clone());
+        request.origin.waiver = proposal.waiver;
+        let change = Change { action: submission.action.clone(), proposal };
+        loop {
+            if let Some(earlier) = self.earlier(caller, submission, &request.origin.digest).await? {
+                return Ok(earlier);
+            }
+            self.check_allowance(caller).await?;
+            if self.ledger.commit(self.opening(&request, &change)).await? {
+                break;
+            }
+        }
+        self.notices.wake();
+        if phase == Phase::Approved {
+            self.drive(&request.id, Presence::Absent);
+        }
+        Ok(request)
+    }
+
+    async fn check_allowance(&self, caller: &Caller) -> Result<(), Refusal> {
+        caller.require_live()?;
+        let select = "SELECT COUNT(*), CAST(COALESCE(SUM(size), 0) AS BIGINT) FROM requests
+            WHERE active = 1 AND token_id = $1";
+        let open = self.store.first(sql!(select, caller.token.id.as_str())).await?;
+        let (count, bytes): (i64, i64) = open.unwrap_or_default();
+        if count < OPEN_PER_TOKEN && bytes >> 20 < OPEN_MIB_PER_TOKEN {
+            return Ok(());
+        }
+        let limit = format!("{OPEN_PER_TOKEN} open requests or {OPEN_MIB_PER_TOKEN} MiB of them");
+        Err(Refusal::new(RefusalKind::Busy, format!("This token is at its limit of {limit}"))
+            .next("flowlink_job lists them, and cancels those that are no longer needed."))
+    }
+
+    fn opening(&self, request: &Request, change: &Change) -> Commit {
+        let Proposal { verdict, waiver, run_as, .. } = &change.proposal;
+        let entry = Entry::new(&request.token_name, Event::Requested)
+            .agent(&request.agent_id)
+            .request(&request.id)
+            .fact("action", request.summary())
+            .fact("level", verdict.level)
+            .text("finding", &verdict.reason)
+            .text("run_as", run_as)
+            .optional_fact("waiver", waiver.map(|it| to_json(&it).replace('"', "")));
+        let packed = to_packed(change);
+        let insert = request.insert(packed.len());
+        let content = sql!("INSERT INTO request_changes VALUES ($1, $2)", &request.id, packed);
+        let notice = matches!(waiver, None | Some(Waiver::SoftAsk)).then(|| Notice {
+            request_id: &request.id,
+            agent_id: &request.agent_id,
+            requester: &request.token_name,
+            summary: request.summary(),
+            reason: request.origin.reason.as_deref(),
+            finding: &verdict.reason,
+            link: self.link(&request.id),
+            is_waiting: waiver.is_none(),
+        });
+        let notice = notice.and_then(|notice| self.notices.queue(&notice));
+        Commit::recorded(entry, [insert, content].into_iter().chain(notice))
+    }
+}

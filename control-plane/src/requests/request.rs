@@ -1,0 +1,201 @@
+//! A request as it is stored, and who may see it.
+
+use flowlink_proto::{
+    Action, AgentId, Proposal, Refusal, RefusalKind, RequestId, Status, Waiver, redact,
+    text::one_line,
+};
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
+use sqlx::{FromRow, any::AnyRow};
+
+use super::{Requests, lifecycle::Phase};
+use crate::{
+    access::{Caller, Scope, TokenId},
+    clock,
+    store::{Columns, Statement, StoreError, sql, to_json},
+};
+
+const SUMMARY_BYTES: usize = 300;
+
+#[derive(Clone, Debug)]
+pub struct Request {
+    pub id: RequestId,
+    pub agent_id: AgentId,
+    pub(super) token_id: TokenId,
+    pub(super) token_name: String,
+    pub(super) origin: Origin,
+    pub(super) join_key: Option<String>,
+    pub(super) phase: Phase,
+    /// Who stopped it, and why.
+    pub(super) note: Option<String>,
+    pub(super) created_at: Timestamp,
+    pub(super) updated_at: Timestamp,
+    pub(super) expires_at: Timestamp,
+}
+
+/// What was settled when the request was made.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(super) struct Origin {
+    /// One redacted line, for lists and notices.
+    pub summary: String,
+    /// The requester's own words.
+    pub reason: Option<String>,
+    /// Of the agent and the action.
+    pub digest: String,
+    pub has_idempotency_key: bool,
+    pub max_output: usize,
+    pub in_base64: bool,
+    /// Shield's reason for calling it a change. One that only looks has none.
+    pub finding: Option<String>,
+    pub waiver: Option<Waiver>,
+}
+
+/// What an approval binds.
+#[derive(Debug, Serialize, Deserialize)]
+pub(super) struct Change {
+    pub action: Action,
+    pub proposal: Proposal,
+}
+
+struct Packed<T>(T);
+
+impl<T: DeserializeOwned> FromRow<'_, AnyRow> for Packed<T> {
+    fn from_row(row: &AnyRow) -> sqlx::Result<Self> {
+        Columns(row).packed("content").map(Self)
+    }
+}
+
+pub(super) fn summarise(action: &Action) -> String {
+    let text = match action {
+        Action::Exec(exec) => exec.command.clone(),
+        Action::Read(read) => format!("read {}", read.path.display()),
+        Action::Write(write) => format!("write {}", write.path.display()),
+        Action::Edit(edit) => format!("edit {}", edit.path.display()),
+        Action::Undo(id) => format!("undo {id}"),
+    };
+    let text = redact::text(&text);
+    let (shown, rest) = text.split_at(text.floor_char_boundary(SUMMARY_BYTES));
+    match rest.len() {
+        0 => one_line(shown).into_owned(),
+        more => format!("{} [and {more} more bytes]", one_line(shown)),
+    }
+}
+
+impl Request {
+    pub fn status(&self) -> Status {
+        self.phase.status()
+    }
+
+    pub fn summary(&self) -> &str {
+        &self.origin.summary
+    }
+
+    pub(super) fn is_change(&self) -> bool {
+        self.origin.finding.is_some()
+    }
+
+    pub(super) fn is_expired(&self) -> bool {
+        clock::now() >= self.expires_at
+    }
+
+    pub(super) fn is_from(&self, caller: &Caller) -> bool {
+        self.token_id == caller.token.id
+    }
+
+    /// Changes no row if a request with the same join key got there first.
+    pub(super) fn insert(&self, size: usize) -> Statement {
+        sql!(
+            "INSERT INTO requests (id, agent_id, token_id, token_name, origin, join_key, phase,
+                 active, size, created_at, updated_at, expires_at)
+             VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $10, $11) ON CONFLICT DO NOTHING",
+            &self.id,
+            &self.agent_id,
+            self.token_id.as_str(),
+            &self.token_name,
+            to_json(&self.origin),
+            self.join_key.as_ref(),
+            self.phase.as_str(),
+            self.status().is_open(),
+            i64::try_from(size).unwrap_or(i64::MAX),
+            self.created_at,
+            self.expires_at,
+        )
+    }
+}
+
+impl FromRow<'_, AnyRow> for Request {
+    fn from_row(row: &AnyRow) -> sqlx::Result<Self> {
+        let row = Columns(row);
+        Ok(Self {
+            id: row.parsed("id")?,
+            agent_id: row.parsed("agent_id")?,
+            token_id: row.parsed("token_id")?,
+            token_name: row.parsed("token_name")?,
+            origin: row.json("origin")?,
+            join_key: row.optional("join_key")?,
+            phase: row.parsed("phase")?,
+            note: row.optional("note")?,
+            created_at: row.time("created_at")?,
+            updated_at: row.time("updated_at")?,
+            expires_at: row.time("expires_at")?,
+        })
+    }
+}
+
+/// The same whether the request does not exist or is not the caller's to see.
+fn unknown(id: &RequestId) -> Refusal {
+    Refusal::new(RefusalKind::UnknownRequest, format!("Unknown request: {id}"))
+        .with("request_id", id.as_str())
+        .next("Check the id. Old requests, and reads that were answered in full, are not kept.")
+}
+
+impl Requests {
+    pub(super) async fn load(&self, id: &RequestId) -> Result<Request, Refusal> {
+        let select = sql!("SELECT * FROM requests WHERE id = $1", id);
+        self.store.first(select).await?.ok_or_else(|| unknown(id))
+    }
+
+    pub(super) async fn load_content<T: DeserializeOwned>(
+        &self,
+        select: Statement,
+    ) -> Result<Option<T>, StoreError> {
+        Ok(self.store.first::<Packed<T>>(select).await?.map(|packed| packed.0))
+    }
+
+    pub(super) async fn load_change(&self, id: &RequestId) -> Result<Option<Change>, StoreError> {
+        self.load_content(sql!("SELECT content FROM request_changes WHERE id = $1", id)).await
+    }
+
+    /// The request, if it is the caller's own or the caller is an approver for its agent.
+    pub async fn find(
+        &self,
+        caller: &Caller,
+        id: &RequestId,
+        agent_id: Option<&AgentId>,
+    ) -> Result<Request, Refusal> {
+        let request = self.load(id).await?;
+        let is_visible = request.is_from(caller)
+            || caller.has(Scope::ApprovalsWrite)
+                && self.fleet.check_reach(caller, &request.agent_id).await.is_ok();
+        if !is_visible {
+            return Err(unknown(id));
+        }
+        match agent_id {
+            Some(named) if *named != request.agent_id => Err(Refusal::invalid(format!(
+                "Request {id} is for agent {}, not {named}",
+                request.agent_id
+            ))),
+            _ => Ok(request),
+        }
+    }
+
+    /// The caller's own requests that have not ended, oldest first.
+    pub async fn open_of(&self, caller: &Caller) -> Result<Vec<Request>, StoreError> {
+        let select =
+            "SELECT * FROM requests WHERE active = 1 AND token_id = $1 ORDER BY created_at";
+        let mut requests: Vec<Request> =
+            self.store.all(sql!(select, caller.token.id.as_str())).await?;
+        requests.retain(|request| request.status().is_open());
+        Ok(requests)
+    }
+}

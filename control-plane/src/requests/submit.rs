@@ -1,0 +1,173 @@
+//! Takes an action to its agent, which either looks and answers, or proposes a change.
+
+use std::sync::Arc;
+
+use flowlink_proto::{
+    Action, AgentId, Outcome, Refusal, RequestId, Status, sha256_hex,
+    wire::{Call, Op, Patience, Reply},
+};
+use tokio::time::Instant;
+
+use super::{
+    Report, Request, Requests, Standing,
+    lifecycle::{Phase, Presence},
+    request::{Origin, summarise},
+};
+use crate::{
+    access::Caller,
+    audit::Commit,
+    clock,
+    fleet::{self, Fleet},
+    store::{sql, to_packed},
+};
+
+#[derive(Debug)]
+pub struct Submission {
+    pub id: RequestId,
+    pub agent_id: AgentId,
+    pub action: Action,
+    pub reason: Option<String>,
+    pub idempotency_key: Option<String>,
+    pub max_output: usize,
+}
+
+impl Submission {
+    pub(super) fn digest(&self) -> String {
+        sha256_hex(&to_packed(&(&self.agent_id, &self.action)))
+    }
+
+    fn in_base64(&self) -> bool {
+        matches!(&self.action, Action::Read(read) if read.exact)
+    }
+
+    pub(super) fn join_key(&self, digest: &str) -> String {
+        let hashed = |key: &String| format!("key {}", sha256_hex(key.as_bytes()));
+        self.idempotency_key.as_ref().map_or_else(|| digest.to_owned(), hashed)
+    }
+
+    pub(super) fn to_request(&self, caller: &Caller, phase: Phase, digest: String) -> Request {
+        let origin = Origin {
+            summary: summarise(&self.action),
+            reason: self.reason.clone(),
+            digest,
+            has_idempotency_key: self.idempotency_key.is_some(),
+            max_output: self.max_output,
+            in_base64: self.in_base64(),
+            finding: None,
+            waiver: None,
+        };
+        let now = clock::now();
+        Request {
+            id: self.id.clone(),
+            agent_id: self.agent_id.clone(),
+            token_id: caller.token.id.clone(),
+            token_name: caller.name().to_owned(),
+            origin,
+            join_key: None,
+            phase,
+            note: None,
+            created_at: now,
+            updated_at: now,
+            expires_at: now,
+        }
+    }
+}
+
+/// Ends a look on its host if the call that started it is dropped.
+struct EndOnDrop<'a>(&'a Arc<Fleet>, &'a Caller, Option<&'a Submission>);
+
+impl Drop for EndOnDrop<'_> {
+    fn drop(&mut self) {
+        let Self(fleet, caller, Some(submission)) = *self else { return };
+        let op = Op::Cancel(Patience { wait_ms: 0, max_output: 0 });
+        let call = Call { request_id: submission.id.clone(), caller: caller.name().to_owned(), op };
+        let (fleet, agent_id) = (Arc::clone(fleet), submission.agent_id.clone());
+        if let Ok(runtime) = tokio::runtime::Handle::try_current() {
+            runtime.spawn(async move { fleet.call(&agent_id, call).await });
+        }
+    }
+}
+
+impl Requests {
+    /// Gives the result if it comes by `deadline`. A change that needs a person is reported at once.
+    pub async fn submit(
+        self: &Arc<Self>,
+        caller: &Caller,
+        submission: Submission,
+        deadline: Instant,
+    ) -> Result<Report, Refusal> {
+        self.fleet.check_reach(caller, &submission.agent_id).await?;
+        // A look must not wait for the database, so other repeats are sought after the screening.
+        let keyed = match submission.idempotency_key {
+            Some(_) => self.earlier(caller, &submission, &submission.digest()).await?,
+            None => None,
+        };
+        let request = match keyed {
+            Some(earlier) => earlier,
+            None => match self.act(caller, &submission, deadline).await {
+                Ok(Reply::Outcome(outcome)) => {
+                    return self.looked(caller, submission, outcome).await;
+                }
+                Ok(Reply::Proposal(proposal)) => self.open(caller, &submission, *proposal).await?,
+                Ok(_) => return Err(fleet::unexpected(&submission.agent_id)),
+                // An edit that has been made no longer applies, so its repeat is refused.
+                Err(refusal) => {
+                    self.earlier(caller, &submission, &submission.digest()).await?.ok_or(refusal)?
+                }
+            },
+        };
+        let deadline = if request.phase == Phase::Pending { Instant::now() } else { deadline };
+        let mut report = self.follow(caller, request, deadline).await?;
+        if report.request_id != submission.id && !report.status().is_open() {
+            let id = &report.request_id;
+            report.notes.push(format!("This repeated request {id}, so nothing ran a second time."));
+        }
+        Ok(report)
+    }
+
+    async fn act(
+        &self,
+        caller: &Caller,
+        submission: &Submission,
+        deadline: Instant,
+    ) -> Result<Reply, Refusal> {
+        let patience = super::follow::patience(deadline, submission.max_output);
+        let op = Op::Act(submission.action.clone(), patience);
+        let call = Call { request_id: submission.id.clone(), caller: caller.name().to_owned(), op };
+        let mut guard = EndOnDrop(&self.fleet, caller, Some(submission));
+        let reply = self.fleet.call(&submission.agent_id, call).await;
+        guard.2 = None;
+        reply
+    }
+
+    /// A look is stored only if there is more of it to fetch.
+    async fn looked(
+        self: &Arc<Self>,
+        caller: &Caller,
+        submission: Submission,
+        outcome: Outcome,
+    ) -> Result<Report, Refusal> {
+        let (status, is_truncated) = (outcome.status, outcome.is_truncated());
+        let standing = Standing::Outcome(outcome);
+        if status == Status::Running {
+            let request = submission.to_request(caller, Phase::Started, String::new());
+            self.ledger.commit(Commit::routine([request.insert(0)])).await?;
+            self.drive(&request.id, Presence::Unsure);
+        } else if is_truncated {
+            let request = submission.to_request(caller, Phase::Ended(status), String::new());
+            let result = "INSERT INTO request_results VALUES ($1, $2)";
+            let statements = [request.insert(0), sql!(result, &request.id, to_packed(&standing))];
+            self.ledger.commit(Commit::routine(statements)).await?;
+        }
+        let in_base64 = submission.in_base64();
+        let Submission { id: request_id, agent_id, .. } = submission;
+        Ok(Report {
+            request_id,
+            agent_id,
+            is_change: false,
+            in_base64,
+            standing,
+            notes: Vec::new(),
+        })
+    }
+}

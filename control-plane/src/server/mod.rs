@@ -1,0 +1,119 @@
+//! A running control plane: its start, its one port and its stop.
+
+mod config;
+mod listener;
+mod local;
+mod routes;
+mod up;
+
+use std::{fs::File, sync::Arc, time::Duration};
+
+use anyhow::{Context, ensure};
+pub use config::Config;
+use flowlink_proto::Secret;
+pub use local::LocalAccess;
+use tokio::{
+    net::TcpListener,
+    signal::unix::{Signal, SignalKind, signal},
+};
+use tokio_util::task::{AbortOnDropHandle, TaskTracker};
+pub use up::LocalAgent;
+use url::Url;
+
+use crate::{
+    access::Role,
+    audit::{Commit, Entry, Event, SYSTEM},
+    plane::Plane,
+    store::DataDir,
+};
+
+/// How long calls in progress have to answer once the server is told to stop.
+const LAST_ANSWERS: Duration = Duration::from_secs(2);
+
+pub struct Server {
+    pub plane: Arc<Plane>,
+    /// Where it listens.
+    pub url: Url,
+    /// Whether the database had no tokens before this start.
+    pub is_new: bool,
+    local: LocalAccess,
+    connections: TaskTracker,
+    stop_signals: [Signal; 2],
+    _tasks: [AbortOnDropHandle<()>; 2],
+    _claim: File,
+}
+
+impl Server {
+    pub async fn start(config: Config) -> anyhow::Result<Self> {
+        let stop_signals = [signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?];
+        let listener = bind(&config.listen).await?;
+        let url: Url = format!("http://{}", listener.local_addr()?).parse()?;
+        let public_url = config.public_base()?.unwrap_or_else(|| url.clone());
+        let (dir, retention) = (DataDir::locate(config.data_dir.clone())?, config.retention());
+        let claim = dir.claim().await?;
+        let plane = Arc::new(Plane::open(dir, public_url, config.webhook).await?);
+        let is_new = plane.tokens.list().await?.is_empty();
+        let started = Entry::new(SYSTEM, Event::ServerStarted);
+        plane.ledger.commit(started.fact("version", env!("CARGO_PKG_VERSION"))).await?;
+        let local = LocalAccess::renew(&plane, url.clone()).await?;
+
+        let (connections, keeper) = (TaskTracker::new(), Arc::clone(&plane));
+        let router = routes::router(&plane);
+        let tasks = [
+            tokio::spawn(listener::accept(
+                listener,
+                router,
+                connections.clone(),
+                plane.stopping.clone(),
+            )),
+            tokio::spawn(async move { keeper.keep_up(retention).await }),
+        ];
+        let tasks = tasks.map(AbortOnDropHandle::new);
+        Ok(Self {
+            plane,
+            url,
+            is_new,
+            local,
+            connections,
+            stop_signals,
+            _tasks: tasks,
+            _claim: claim,
+        })
+    }
+
+    /// A token of this role that is the same at every start, until it is revoked.
+    pub async fn standing_token(&self, role: Role) -> anyhow::Result<Secret> {
+        self.local.standing_token(&self.plane, role).await
+    }
+
+    pub async fn told_to_stop(&mut self) {
+        let [terminate, interrupt] = &mut self.stop_signals;
+        tokio::select! {
+            _ = terminate.recv() => {}
+            _ = interrupt.recv() => {}
+        }
+    }
+
+    /// Changes that are running go on, and the next start fetches their results.
+    pub async fn stop(self) -> anyhow::Result<()> {
+        self.plane.stopping.cancel();
+        self.connections.close();
+        let _ = tokio::time::timeout(LAST_ANSWERS, self.connections.wait()).await;
+        let stopped = Commit::recorded(Entry::new(SYSTEM, Event::ServerStopped), []);
+        self.plane.ledger.commit(stopped).await?;
+        Ok(self.plane.store.checkpoint().await?)
+    }
+}
+
+async fn bind(address: &str) -> anyhow::Result<TcpListener> {
+    let found = tokio::net::lookup_host(address).await.ok().and_then(|mut found| found.next());
+    let found =
+        found.with_context(|| format!("{address:?} is not an address such as 127.0.0.1:9080"))?;
+    ensure!(
+        found.ip().is_loopback(),
+        "{address} is not a loopback address, and tokens must not cross a network without TLS: \
+         listen on 127.0.0.1 behind a TLS proxy, and give the proxy's address as --public-url"
+    );
+    listener::bind(found)
+        .with_context(|| format!("cannot listen on {address} (--listen names another address)"))
+}

@@ -1,0 +1,63 @@
+//! Everything that is served on the one port.
+
+use std::sync::Arc;
+
+use axum::{
+    Extension, Json, Router,
+    extract::{Path, State, WebSocketUpgrade},
+    http::StatusCode,
+    response::{IntoResponse, Response},
+    routing::get,
+};
+use flowlink_proto::{RequestId, handshake::LINK_PATH};
+use serde_json::json;
+
+use crate::{
+    api,
+    fleet::{self, Arrival},
+    gate::Peer,
+    mcp,
+    plane::Plane,
+};
+
+pub fn router(plane: &Arc<Plane>) -> Router {
+    Router::new()
+        .route("/health", get(health))
+        .route(&format!("/{LINK_PATH}"), get(link))
+        .route("/approvals/{id}", get(how_to_decide))
+        .merge(mcp::routes(plane))
+        .merge(api::routes())
+        .fallback(async || (StatusCode::NOT_FOUND, "Not found. MCP is served at /mcp.\n"))
+        .with_state(Arc::clone(plane))
+}
+
+async fn health(State(plane): State<Arc<Plane>>) -> Response {
+    let (code, status) = if plane.ledger.is_failing() {
+        (StatusCode::SERVICE_UNAVAILABLE, "the audit log cannot be written")
+    } else {
+        (StatusCode::OK, "ok")
+    };
+    (code, Json(json!({ "status": status, "version": env!("CARGO_PKG_VERSION") }))).into_response()
+}
+
+async fn link(
+    State(plane): State<Arc<Plane>>,
+    Extension(Peer { address, seat }): Extension<Peer>,
+    upgrade: WebSocketUpgrade,
+) -> Response {
+    fleet::tune(upgrade).on_upgrade(async move |socket| {
+        if let Some(Some(arrival)) = seat.evicted.run_until_cancelled(Arrival::greet(socket)).await
+        {
+            plane.fleet.admit(arrival, address, &plane.failed_logins).await;
+        }
+    })
+}
+
+/// Where an approver's link leads. It needs no token, so it says nothing of the request.
+async fn how_to_decide(Path(id): Path<RequestId>) -> String {
+    format!(
+        "To see this request:  flowlink approvals {id}\n\
+         To approve it:        flowlink approve {id}\n\
+         To deny it:           flowlink deny {id} --reason '...'\n"
+    )
+}

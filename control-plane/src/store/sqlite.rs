@@ -1,0 +1,56 @@
+//! All that is particular to SQLite.
+
+use std::path::Path;
+
+use anyhow::Context;
+use sqlx::{AnyConnection, AnyPool, ConnectOptions, any::AnyPoolOptions};
+
+use super::{Store, StoreError, sql};
+
+/// `SQLITE_FULL`, `SQLITE_IOERR_WRITE` and `SQLITE_IOERR_SHMSIZE`.
+pub const OUT_OF_SPACE: [&str; 3] = ["13", "778", "4874"];
+
+const SET_UP: &str = "PRAGMA synchronous = NORMAL; PRAGMA journal_mode = WAL; \
+    PRAGMA temp_store = MEMORY; PRAGMA journal_size_limit = 16777216";
+
+pub async fn connect(file: &Path) -> anyhow::Result<AnyPool> {
+    sqlx::any::install_default_drivers();
+    let url = sqlx::sqlite::SqliteConnectOptions::new().filename(file).to_url_lossy();
+    let options = sqlx::any::AnyConnectOptions::from_url(&url)?.disable_statement_logging();
+    AnyPoolOptions::new()
+        .max_connections(4)
+        .test_before_acquire(false)
+        .after_connect(|connection, _| {
+            Box::pin(async { sqlx::raw_sql(SET_UP).execute(connection).await.map(drop) })
+        })
+        .connect_with(options)
+        .await
+        .with_context(|| format!("cannot open the database {}", file.display()))
+}
+
+/// Chooses whether commits wait for the disk. One that does not still survives a killed process.
+pub async fn set_durable(connection: &mut AnyConnection, durable: bool) -> Result<(), StoreError> {
+    let pragma = if durable { "PRAGMA synchronous = FULL" } else { "PRAGMA synchronous = NORMAL" };
+    sqlx::raw_sql(pragma).execute(connection).await?;
+    Ok(())
+}
+
+impl Store {
+    /// Writes a consistent copy of the database into an empty file, while writes go on.
+    pub async fn copy_into(&self, file: &Path) -> Result<(), StoreError> {
+        sql!("VACUUM INTO $1", &*file.to_string_lossy()).query().execute(&self.pool).await?;
+        Ok(())
+    }
+
+    /// Folds the write-ahead log into the database file.
+    pub async fn checkpoint(&self) -> Result<(), StoreError> {
+        sqlx::raw_sql("PRAGMA wal_checkpoint(TRUNCATE)").execute(&self.pool).await?;
+        Ok(())
+    }
+
+    /// What is wrong with the database file, if anything.
+    pub async fn damage(&self) -> Result<Option<String>, StoreError> {
+        let finding: Option<(String,)> = self.first(sql!("PRAGMA quick_check(1)")).await?;
+        Ok(finding.map(|(text,)| text).filter(|text| text != "ok"))
+    }
+}

@@ -1,0 +1,83 @@
+//! Shows and decides the requests that wait for a person.
+
+use flowlink_proto::{AgentId, Refusal, RequestId};
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::{Answer, Context, Effect, Tool, arguments, wording};
+use crate::{access::Scope, requests::Request};
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Approvals {
+    #[schemars(with = "Option<String>")]
+    request_id: Option<RequestId>,
+}
+
+impl Tool for Approvals {
+    const NAME: &str = "flowlink_approvals";
+    const SCOPE: Scope = Scope::ApprovalsWrite;
+    const EFFECT: Effect = Effect::Looks;
+    const DESCRIPTION: &str = "List the requests that wait for approval or, given a request_id, \
+        show all that approving it would allow: command, diff, findings and what undo covers.";
+
+    async fn run(self, Context { plane, caller, .. }: &Context) -> Result<Answer, Refusal> {
+        let requests = &plane.requests;
+        if let Some(id) = self.request_id {
+            return Ok(Answer::Review(
+                requests.review(requests.find(caller, &id, None).await?).await?,
+            ));
+        }
+        let line = |it: Request| format!("{}  {}  {}", it.id, it.agent_id, it.summary());
+        let lines = requests.pending(caller).await?.into_iter().map(line);
+        Ok(Answer::Text(wording::lines(lines, "Nothing waits for approval.")))
+    }
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Approve {
+    #[schemars(with = "String")]
+    request_id: RequestId,
+    #[schemars(with = "Option<String>")]
+    agent_id: Option<AgentId>,
+}
+
+impl Tool for Approve {
+    const NAME: &str = "flowlink_approve";
+    const SCOPE: Scope = Scope::ApprovalsWrite;
+    const EFFECT: Effect = Effect::Acts;
+    const DESCRIPTION: &str = "Approve another token's request, which then runs once, and return \
+        its result. Call this only on the word of a person who has seen the request.";
+
+    async fn run(self, context: &Context) -> Result<Answer, Refusal> {
+        let (requests, caller) = (&context.plane.requests, &*context.caller);
+        let request = requests.find(caller, &self.request_id, self.agent_id.as_ref()).await?;
+        let request = requests.approve(caller, request).await?;
+        Ok(Answer::Approved(requests.follow(caller, request, context.deadline).await?))
+    }
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Deny {
+    #[schemars(with = "String")]
+    request_id: RequestId,
+    #[schemars(with = "Option<String>")]
+    agent_id: Option<AgentId>,
+    /// Shown to the requester
+    reason: Option<String>,
+}
+
+impl Tool for Deny {
+    const NAME: &str = "flowlink_deny";
+    const SCOPE: Scope = Scope::ApprovalsWrite;
+    const EFFECT: Effect = Effect::Acts;
+    const DESCRIPTION: &str = "Deny a request that waits for approval. Nothing runs.";
+
+    async fn run(self, Context { plane, caller, .. }: &Context) -> Result<Answer, Refusal> {
+        arguments::check_reason(self.reason.as_deref())?;
+        let request = plane.requests.find(caller, &self.request_id, self.agent_id.as_ref()).await?;
+        Ok(Answer::Denied(plane.requests.deny(caller, request, self.reason.as_deref()).await?.id))
+    }
+}
