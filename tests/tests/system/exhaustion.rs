@@ -31,6 +31,7 @@ fn allocating_is_stopped() {
     let meminfo = std::fs::read_to_string("/proc/meminfo").unwrap();
     let total_mib = meminfo.split_whitespace().nth(1).unwrap().parse::<u32>().unwrap() / 1024;
     assert_stopped_before("memory", total_mib / 3);
+    assert_stopped_before("shared-memory", total_mib / 3);
 }
 
 #[test]
