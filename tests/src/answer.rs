@@ -28,6 +28,12 @@ impl Answer {
         text.or(self.0["error"]["message"].as_str()).unwrap_or_else(|| panic!("no text in {self}"))
     }
 
+    /// Every block of text. Remarks follow in a block of their own, so that output stays exact.
+    pub fn all_text(&self) -> String {
+        let blocks = self.0["result"]["content"].as_array().into_iter().flatten();
+        blocks.filter_map(|block| block["text"].as_str()).collect::<Vec<_>>().join("\n")
+    }
+
     /// `_meta.flowlink`.
     pub fn meta(&self) -> &Value {
         &self.0["result"]["_meta"]["flowlink"]

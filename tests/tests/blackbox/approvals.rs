@@ -116,5 +116,5 @@ fn what_an_approved_line_leaves_behind_keeps_running() {
     assert!(is_running(pid), "{approved}");
     kill(Pid::from_raw(pid.cast_signed()), Signal::SIGKILL).unwrap();
     assert_eq!(approved.meta()["status"], "done", "{approved}");
-    assert_has(approved.success(), &["running"]);
+    assert_has(&approved.all_text(), &["running"]);
 }

@@ -155,6 +155,11 @@ fn the_sandbox_has_nothing_of_roots() {
 }
 
 #[test]
+fn the_sandbox_user_has_a_name() {
+    assert_ne!(Stack::up().assistant.exec("whoami").success().trim(), "");
+}
+
+#[test]
 fn cwd_may_have_spaces_and_must_exist() {
     let (stack, files) = (Stack::up(), Scratch::writable());
     files.write("a b/file", "");

@@ -96,7 +96,7 @@ fn a_long_listing_comes_in_pages_that_miss_nothing() {
     }
     let first = stack.assistant.call("flowlink_list", json!({"path": files.root()}));
     let cursor = first.meta()["cursor"].as_str().unwrap_or_else(|| panic!("{}", first.meta()));
-    assert_has(first.success(), &["cursor"]);
+    assert_has(&first.all_text(), &["cursor", cursor]);
     let second =
         stack.assistant.call("flowlink_list", json!({"path": files.root(), "cursor": cursor}));
     let entries = |text: &str| -> Vec<String> {

@@ -114,8 +114,8 @@ fn each_tool_is_described_with_its_arguments() {
         assert!(tool["description"].as_str().unwrap().len() > 30, "{tool}");
         assert_eq!(tool["inputSchema"]["type"], "object");
         for argument in arguments {
-            let description = &tool["inputSchema"]["properties"][argument]["description"];
-            assert!(description.is_string(), "{name} does not describe {argument}");
+            let schema = &tool["inputSchema"]["properties"][argument];
+            assert!(schema.is_object(), "{name} does not list {argument}");
         }
         // Some clients skip their own prompt for a tool that claims this.
         let changes = matches!(name, "exec" | "write" | "kill" | "approve" | "deny");

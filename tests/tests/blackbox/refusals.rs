@@ -21,18 +21,23 @@ fn refusal_for_all(stack: &Stack, tool: &str, arguments: &Value) -> Value {
         assert_has(more, &[reason]);
         assert!(more.len() > reason.len() + 10, "no next step in {answer}");
         assert_eq!(answer.meta()["code"], error["code"]);
-        assert_eq!(answer.meta()["data"], error["data"]);
+        // An error has no text beyond its message, so its data may carry the next step too.
+        let mut data = error["data"].clone();
+        data.as_object_mut().unwrap().remove("next_step");
+        assert_eq!(answer.meta()["data"], data);
     }
     error
 }
 
 #[test]
 fn a_blocked_command_names_its_level_and_reason() {
-    // Were it ever run, it would find nothing to format.
+    // It is sent only once Shield has said that it is blocked, and it has nothing to format.
     let disk = "/dev/sdzz9";
     assert!(!Path::new(disk).exists());
     let arguments = json!({"command": format!("mkfs.ext4 {disk}")});
-    let error = refusal_for_all(&Stack::up(), "flowlink_exec", &arguments);
+    let stack = Stack::up();
+    assert_has(stack.assistant.call("flowlink_check", arguments.clone()).text(), &["BLOCKED"]);
+    let error = refusal_for_all(&stack, "flowlink_exec", &arguments);
     let reason = error["data"]["reason"].as_str().unwrap();
     assert!(reason.starts_with("Destructive command: "), "{error}");
     let expected = json!({

@@ -159,7 +159,7 @@ fn no_effect_gets_through_without_root_at_abi_1() {
 #[test]
 fn everyday_work_in_a_temporary_folder_succeeds() {
     let command = "cd \"$TMPDIR\" && mkdir d && echo a >d/f && echo b >d/f && touch d/g && cp d/f h \
-                   && tar cf t d && rm d/f && tar xf t && sort d/f h && whoami >/dev/null";
+                   && tar cf t d && rm d/f && tar xf t && sort d/f h";
     for abi in [None, Some(1)] {
         let (stack, files) = (start(Account::Current, abi).0, Scratch::new());
         let script = files.write("script", format!("#!/bin/sh\n{command}\n"));

@@ -82,11 +82,9 @@ fn flowlinks_own_data_is_out_of_reach_even_in_a_writable_folder() {
         let planted = format!("{data}/planted");
         stack.assistant.call("flowlink_write", json!({"path": planted, "content": "x"}));
         stack.assistant.exec(&format!("echo x >{planted}"));
-        stack.assistant.exec(&format!("mv {data} {data}.moved"));
-        assert!(
-            stack.server.home.has("data") && !stack.server.home.has("data/planted"),
-            "{account:?}"
-        );
+        assert!(!stack.server.home.has("data/planted"), "{account:?} wrote into it");
+        let moved = stack.assistant.exec(&format!("mv {data} {data}.moved"));
+        assert!(stack.server.home.has("data"), "{account:?} moved it: {moved}");
     }
 }
 
