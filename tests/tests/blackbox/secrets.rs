@@ -72,7 +72,10 @@ fn a_listed_secret_is_hidden_and_its_neighbour_is_not() {
 #[test]
 fn flowlinks_own_data_is_out_of_reach_even_in_a_writable_folder() {
     for account in [Account::Current, Account::Unprivileged] {
-        let stack = Stack::around(Server::start("up", account, Scratch::writable()));
+        let home = Scratch::writable();
+        // As /tmp is. Without the sticky bit, any local user could move the data directory.
+        home.chmod("", 0o1777);
+        let stack = Stack::around(Server::start("up", account, home));
         let data = stack.server.home.path("data");
         let files = files_beneath(Path::new(&data));
         assert!(!files.is_empty());
