@@ -10,182 +10,81 @@ pub const WILDCARDS: [char; 3] = ['*', '?', '['];
 pub const TMPDIR: &str = "/\0tmp";
 
 /// Without these the host does not start, or nobody can log in.
+#[rustfmt::skip]
 const SYSTEM: &[&str] = &[
-    "/",
-    "/bin",
-    "/boot",
-    "/boot/efi",
-    "/boot/grub",
-    "/boot/grub2",
-    "/dev",
-    "/etc",
-    "/etc/pam.d",
-    "/etc/ssh",
-    "/etc/systemd",
-    "/lib",
-    "/lib/modules",
-    "/lib/systemd",
-    "/lib/x86_64-linux-gnu",
-    "/lib32",
-    "/lib64",
-    "/proc",
-    "/run",
-    "/sbin",
-    "/sys",
-    "/usr",
-    "/usr/bin",
-    "/usr/lib",
-    "/usr/lib/modules",
-    "/usr/lib/systemd",
-    "/usr/lib/x86_64-linux-gnu",
-    "/usr/lib64",
-    "/usr/libexec",
-    "/usr/sbin",
-    "/usr/share",
-    "/var",
-    "/var/lib",
+    "/", "/bin", "/boot", "/boot/efi", "/boot/grub", "/boot/grub2", "/dev", "/etc", "/etc/pam.d",
+    "/etc/ssh", "/etc/systemd", "/lib", "/lib/modules", "/lib/systemd", "/lib/x86_64-linux-gnu",
+    "/lib32", "/lib64", "/proc", "/run", "/sbin", "/sys", "/usr", "/usr/bin", "/usr/lib",
+    "/usr/lib/modules", "/usr/lib/systemd", "/usr/lib/x86_64-linux-gnu", "/usr/lib64",
+    "/usr/libexec", "/usr/sbin", "/usr/share", "/var", "/var/lib",
 ];
 
 /// These hold all of one kind of data.
+#[rustfmt::skip]
 const STORES: &[&str] = &[
-    "/backup",
-    "/backups",
-    "/data",
-    "/home",
-    "/media",
-    "/mnt",
-    "/opt",
-    "/root",
-    "/srv",
-    "/usr/local",
-    "/var/backups",
-    "/var/lib/containerd",
-    "/var/lib/containers",
-    "/var/lib/docker",
-    "/var/lib/docker/overlay2",
-    "/var/lib/docker/volumes",
-    "/var/lib/dpkg",
-    "/var/lib/elasticsearch",
-    "/var/lib/etcd",
-    "/var/lib/flowlink",
-    "/var/lib/flowlink-agent",
-    "/var/lib/kubelet",
-    "/var/lib/libvirt",
-    "/var/lib/libvirt/images",
-    "/var/lib/mongo",
-    "/var/lib/mongodb",
-    "/var/lib/mysql",
-    "/var/lib/pgsql",
-    "/var/lib/postgresql",
-    "/var/lib/redis",
-    "/var/lib/rpm",
-    "/var/log",
-    "/var/spool",
-    "/var/www",
-    "/etc/kubernetes",
+    "/backup", "/backups", "/data", "/home", "/media", "/mnt", "/opt", "/root", "/srv",
+    "/usr/local", "/var/backups", "/var/lib/containerd", "/var/lib/containers", "/var/lib/docker",
+    "/var/lib/docker/overlay2", "/var/lib/docker/volumes", "/var/lib/dpkg",
+    "/var/lib/elasticsearch", "/var/lib/etcd", "/var/lib/flowlink", "/var/lib/flowlink-agent",
+    "/var/lib/kubelet", "/var/lib/libvirt", "/var/lib/libvirt/images", "/var/lib/mongo",
+    "/var/lib/mongodb", "/var/lib/mysql", "/var/lib/pgsql", "/var/lib/postgresql", "/var/lib/redis",
+    "/var/lib/rpm", "/var/log", "/var/spool", "/var/www", "/etc/kubernetes",
 ];
 
+#[rustfmt::skip]
 const VITAL_FILES: &[&str] = &[
-    "/etc/passwd",
-    "/etc/shadow",
-    "/etc/group",
-    "/etc/sudoers",
-    "/etc/fstab",
-    "/bin/sh",
-    "/bin/bash",
-    "/usr/bin/sh",
-    "/usr/bin/bash",
-    "/sbin/init",
-    "/boot/vmlinuz",
+    "/etc/passwd", "/etc/shadow", "/etc/group", "/etc/sudoers", "/etc/fstab", "/bin/sh",
+    "/bin/bash", "/usr/bin/sh", "/usr/bin/bash", "/sbin/init", "/boot/vmlinuz",
     "/var/lib/mysql/ibdata1",
 ];
 
 /// Where a change means more than a changed file, and what it means.
+#[rustfmt::skip]
 const CONTROLS: &[(Level, &str, &[&str])] = &[
-    (Level::L3, "loads code into every program", &["/etc/ld.so.preload"]),
-    (
-        Level::L6,
-        "changes accounts or their rights",
-        &[
-            "/etc/passwd",
-            "/etc/shadow",
-            "/etc/group",
-            "/etc/gshadow",
-            "/etc/sudoers",
-            "/etc/sudoers.d",
-            "/etc/pam.d",
-            "/etc/security",
-            "/etc/polkit-1",
-            "/etc/nsswitch.conf",
-            "/etc/selinux",
-        ],
-    ),
-    (
-        Level::L6,
-        "changes who can reach the host",
-        &[
-            "/etc/ssh",
-            "/etc/hosts.allow",
-            "/etc/hosts.deny",
-            "/etc/nftables.conf",
-            "/etc/iptables",
-            "/etc/ufw",
-            "/etc/firewalld",
-            "/etc/netplan",
-            "/etc/network",
-            "/etc/NetworkManager",
-            "/etc/sysconfig/network-scripts",
-            "/etc/nologin",
-        ],
-    ),
-    (
-        Level::L6,
-        "changes what runs by itself",
-        &[
-            "/etc/crontab",
-            "/etc/cron.d",
-            "/etc/cron.hourly",
-            "/etc/cron.daily",
-            "/etc/cron.weekly",
-            "/etc/cron.monthly",
-            "/var/spool/cron",
-            "/etc/systemd",
-            "/lib/systemd",
-            "/usr/lib/systemd",
-            "/run/systemd",
-            "/etc/init.d",
-            "/etc/rc.local",
-            "/etc/profile",
-            "/etc/profile.d",
-            "/etc/bash.bashrc",
-            "/etc/bashrc",
-            "/etc/environment",
-            "/etc/udev",
-            "/etc/ld.so.conf.d",
-            "/etc/apt/apt.conf.d",
-            "/etc/update-motd.d",
-        ],
-    ),
-    (
-        Level::L6,
-        "changes the kernel or how the host starts",
-        &["/boot", "/etc/fstab", "/etc/default/grub", "/etc/modprobe.d", "/proc/sys", "/sys"],
-    ),
-    (Level::L6, "replaces a system program", &["/bin", "/sbin", "/usr/bin", "/usr/sbin"]),
-    (Level::L6, "alters logs", &["/var/log", "/run/log", "/etc/audit"]),
-    (
-        Level::L6,
-        "tampers with FlowLink",
-        &["/etc/flowlink", "/var/lib/flowlink", "/var/lib/flowlink-agent"],
-    ),
+    (Level::L3, "loads code into every program", &[
+        "/etc/ld.so.preload",
+    ]),
+    (Level::L6, "changes accounts or their rights", &[
+        "/etc/passwd", "/etc/shadow", "/etc/group", "/etc/gshadow", "/etc/sudoers",
+        "/etc/sudoers.d", "/etc/pam.d", "/etc/security", "/etc/polkit-1", "/etc/nsswitch.conf",
+        "/etc/selinux",
+    ]),
+    (Level::L6, "changes who can reach the host", &[
+        "/etc/ssh", "/etc/hosts.allow", "/etc/hosts.deny", "/etc/nftables.conf", "/etc/iptables",
+        "/etc/ufw", "/etc/firewalld", "/etc/netplan", "/etc/network", "/etc/NetworkManager",
+        "/etc/sysconfig/network-scripts", "/etc/nologin",
+    ]),
+    (Level::L6, "changes what runs by itself", &[
+        "/etc/crontab", "/etc/cron.d", "/etc/cron.hourly", "/etc/cron.daily", "/etc/cron.weekly",
+        "/etc/cron.monthly", "/var/spool/cron", "/etc/systemd", "/lib/systemd", "/usr/lib/systemd",
+        "/run/systemd", "/etc/init.d", "/etc/rc.local", "/etc/profile", "/etc/profile.d",
+        "/etc/bash.bashrc", "/etc/bashrc", "/etc/environment", "/etc/udev", "/etc/ld.so.conf.d",
+        "/etc/apt/apt.conf.d", "/etc/update-motd.d",
+    ]),
+    (Level::L6, "changes the kernel or how the host starts", &[
+        "/boot", "/etc/fstab", "/etc/default/grub", "/etc/modprobe.d", "/proc/sys", "/sys",
+    ]),
+    (Level::L6, "replaces a system program", &[
+        "/bin", "/sbin", "/usr/bin", "/usr/sbin",
+    ]),
+    (Level::L6, "alters logs", &[
+        "/var/log", "/run/log", "/etc/audit",
+    ]),
+    (Level::L6, "tampers with FlowLink", &[
+        "/etc/flowlink", "/var/lib/flowlink", "/var/lib/flowlink-agent",
+    ]),
 ];
 
+#[rustfmt::skip]
 const DISKS: &[&str] = &[
     "sd", "hd", "vd", "xvd", "nvme", "mmcblk", "md", "dm-", "nbd", "rbd", "drbd", "dasd", "pmem",
     "root",
 ];
-const NOT_VOLUME_GROUPS: &[&str] =
-    &["fd", "pts", "shm", "tcp", "udp", "mqueue", "net", "input", "hugepages"];
+#[rustfmt::skip]
+const NOT_VOLUME_GROUPS: &[&str] = &[
+    "fd", "pts", "pty", "bus", "dri", "snd", "shm", "tcp", "udp", "mqueue", "net", "input",
+    "hugepages",
+];
 
 /// The absolute path, without `.` and `..`. It starts with [`UNKNOWN`] where its start is unknown.
 pub fn resolve(cwd: &str, path: &str) -> String {

@@ -6,7 +6,7 @@ use super::{Judged, subject};
 use crate::{
     catalogue::{Outcome, Reading, Role, Use},
     places,
-    value::{Flow, Origin, Value},
+    value::{Flow, Origin, UNKNOWN, Value},
     walk::Walk,
 };
 
@@ -121,10 +121,8 @@ impl Walk<'_> {
                     &subject(call.words),
                 );
             }
-            Role::Name if call.is_guarded() => {
-                if !value.text.chars().all(|c| c.is_alphanumeric() || "_-.@\0".contains(c)) {
-                    self.not_a_read(call, &format!("`{}`", value.text));
-                }
+            Role::Name if call.is_guarded() && !is_name(&value.text) => {
+                self.not_a_read(call, &format!("`{}`", value.text))
             }
             Role::Url => self.url(call, value),
             Role::Host if call.is_guarded() => self.lookup_target(call, value),
@@ -196,4 +194,8 @@ impl Walk<'_> {
             judged.needs_shell = true;
         }
     }
+}
+
+fn is_name(text: &str) -> bool {
+    text.chars().all(|c| c.is_alphanumeric() || "_-.@".contains(c) || c == UNKNOWN)
 }

@@ -8,6 +8,7 @@ mod output;
 mod paths;
 mod policy;
 mod programs;
+mod scripts;
 mod xargs;
 
 use flowlink_proto::{Grant, Level};

@@ -4,9 +4,8 @@ use flowlink_proto::{Grant, Level};
 
 use super::{Judged, entry::Call, subject};
 use crate::{
-    NamedScript,
-    catalogue::Role,
-    value::{Content, Flow, UNKNOWN, Value},
+    catalogue::{Outcome, Role},
+    value::{Flow, UNKNOWN, Value},
     walk::Walk,
 };
 
@@ -45,10 +44,7 @@ impl Walk<'_> {
         }
         if elevates
             && !has_code
-            && call
-                .reading
-                .outcome()
-                .is_some_and(|(outcome, _)| matches!(outcome, crate::catalogue::Outcome::Run(_)))
+            && call.reading.outcome().is_some_and(|(outcome, _)| matches!(outcome, Outcome::Run(_)))
         {
             self.report.ask(Level::L6, "opens a shell as another user", &subject(call.words));
         }
@@ -102,7 +98,9 @@ impl Walk<'_> {
 
     fn shell(&mut self, call: &Call, code: &Value, at: usize, judged: &mut Judged) {
         let is_whole_word = call.words.get(at).is_some_and(|word| word.text == code.text);
-        if let Some([name, arguments @ ..]) = call.words.get(at + 1..).filter(|_| is_whole_word) {
+        if let Some([name, arguments @ ..]) =
+            call.words.get(at + 1..).filter(|rest| is_whole_word && self.afford(rest.len()))
+        {
             self.assign("0", vec![name.clone()]);
             self.assign("@", arguments.to_vec());
         }
@@ -135,7 +133,7 @@ impl Walk<'_> {
     }
 
     /// What happens elsewhere is named, but no grant can contain it.
-    fn remote(&mut self, call: &Call, screen: impl FnOnce(&mut Self)) {
+    pub(super) fn remote(&mut self, call: &Call, screen: impl FnOnce(&mut Self)) {
         let had_unknown = self.report.has_unknown;
         self.subshell(|walk| {
             walk.scope.is_remote = true;
@@ -149,67 +147,6 @@ impl Walk<'_> {
             "runs a command outside the sandbox's reach",
             &subject(call.words),
         );
-    }
-
-    fn code_on_stdin(&mut self, call: &Call, role: Role, judged: &mut Judged) {
-        let code = match (&call.input.content, role) {
-            (_, Role::Text) => return,
-            (_, Role::Sql) => return self.sql_on_stdin(call, judged),
-            (Content::Empty, _) if !self.scope.is_elevated => return,
-            (Content::Text(text), _) if self.afford(text.len() / 2) => {
-                Value { origin: call.input.origin, ..Value::computed(&**text) }
-            }
-            (Content::File(file), _) => {
-                self.script_file(file, &Flow::default());
-                return self.unknown_program(call.words);
-            }
-            _ if role == Role::RemoteShell => return,
-            _ => {
-                self.concealed(call.input.origin, &subject(call.words));
-                self.report.has_unknown = true;
-                self.report
-                    .ask(
-                        Level::L3,
-                        "runs code that cannot be read beforehand",
-                        &subject(call.words),
-                    )
-                    .safer("Run the first part alone, read what it prints, then send that.");
-                return;
-            }
-        };
-        match role {
-            Role::RemoteShell => {
-                self.remote(call, |walk| drop(walk.shell_code(&code, &Flow::default())))
-            }
-            Role::Shell => {
-                // The sealed shell reads its own input, so code that needs the shim goes in `-c`.
-                let rewritten = self.shell_code(&code, &Flow::default()).0;
-                if rewritten.is_some() && code.is_known() && call.words.len() == 1 {
-                    judged.appended = vec!["-c".into(), code.text];
-                    judged.needs_shell = true;
-                    judged.shim();
-                }
-            }
-            _ => self.program_text(call, role, &code),
-        }
-    }
-
-    pub(super) fn script_file(&mut self, file: &Value, input: &Flow) {
-        let path = self.path(file);
-        self.concealed(file.origin, &file.text);
-        if self.is_secret(file) {
-            self.read(file);
-        }
-        if let Some(written) = self.written.remove(&path) {
-            self.concealed(written.origin, &path);
-            if let Content::Text(text) = &written.content {
-                self.subshell(|walk| walk.embedded_shell(text, input));
-            }
-        }
-        if !self.scope.is_remote && !path.contains(UNKNOWN) && !crate::places::is_stream(&path) {
-            let word = self.place_in_line(file);
-            self.report.files.scripts.push(NamedScript { path: path.into(), word });
-        }
     }
 
     /// Screens shell code that cannot be rewritten, and so gets no grant.

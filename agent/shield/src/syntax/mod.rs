@@ -4,19 +4,14 @@
 //! splits some that bash joins, and misses backquotes in here-documents.
 
 mod dollar;
+mod grammar;
 mod redirects;
 mod statements;
 mod words;
 
-use std::{
-    cell::RefCell,
-    collections::BTreeSet,
-    ops::{ControlFlow, Range},
-    rc::Rc,
-};
+use std::{collections::BTreeSet, ops::Range, rc::Rc};
 
 use flowlink_proto::limits::NESTING;
-use tree_sitter::{ParseOptions, ParseState, Parser, Tree};
 pub use words::ansi_c;
 
 #[derive(Debug, PartialEq)]
@@ -120,7 +115,7 @@ impl Reader<'_> {
     }
 
     fn by_grammar(&mut self) -> Vec<Node> {
-        let Some(tree) = grammar_tree(self.text) else {
+        let Some(tree) = grammar::tree(self.text) else {
             self.notes.is_too_deep = true;
             return Vec::new();
         };
@@ -149,34 +144,4 @@ impl Reader<'_> {
     fn span(&self, range: Range<usize>) -> Range<usize> {
         self.base + range.start..self.base + range.end
     }
-}
-
-fn grammar_tree(text: &str) -> Option<Tree> {
-    /// The grammar reads its input in pieces of this size, which lets us count how much it rereads.
-    const PIECE: usize = 256;
-    thread_local! {
-        static PARSER: RefCell<Option<Parser>> = RefCell::new({
-            let mut parser = Parser::new();
-            parser.set_language(&tree_sitter_bash::LANGUAGE.into()).ok().map(|()| parser)
-        });
-    }
-    // Error recovery can take quadratic time, so the work is capped in proportion to the text.
-    let work = std::cell::Cell::new(0);
-    let is_spent = |cost: usize| {
-        work.set(work.get() + cost);
-        work.get() > 20_000 + text.len() * 8
-    };
-    let mut progress = |_: &ParseState| {
-        if is_spent(100) { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
-    };
-    let mut piece = |at: usize, _| {
-        let end = if is_spent(16) { at } else { text.ceil_char_boundary(at + PIECE) };
-        text.as_bytes().get(at..end).unwrap_or_default()
-    };
-    PARSER.with_borrow_mut(|parser| {
-        let parser = parser.as_mut()?;
-        parser.reset();
-        let options = ParseOptions::new().progress_callback(&mut progress);
-        parser.parse_with_options(&mut piece, None, Some(options)).filter(|_| !is_spent(0))
-    })
 }

@@ -1,0 +1,61 @@
+//! Runs tree-sitter-bash, with its work capped in proportion to the text.
+
+use std::{
+    cell::{Cell, RefCell},
+    ops::ControlFlow,
+    sync::{
+        Arc,
+        atomic::{AtomicUsize, Ordering::Relaxed},
+    },
+};
+
+use tree_sitter::{ParseOptions, ParseState, Parser, Tree};
+
+/// The grammar gets its input in pieces of this size, which shows how much it rereads.
+const PIECE: usize = 256;
+
+/// An unfinished pipeline takes the grammar quadratic time, in one step that cannot be interrupted.
+const MOST_PIPES: usize = 1024;
+
+thread_local! {
+    static PARSER: RefCell<Option<Parser>> = RefCell::new({
+        let mut parser = Parser::new();
+        parser.set_language(&tree_sitter_bash::LANGUAGE.into()).ok().map(|()| parser)
+    });
+}
+
+/// Returns nothing if the text is too tangled.
+pub fn tree(text: &str) -> Option<Tree> {
+    let work = Cell::new(0);
+    let pipes = Arc::new(AtomicUsize::new(0));
+    let is_spent = |cost: usize| {
+        work.set(work.get() + cost);
+        work.get() > 20_000 + text.len() * 8 || pipes.load(Relaxed) > MOST_PIPES
+    };
+    let mut progress = |_: &ParseState| {
+        if is_spent(100) { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+    };
+    let mut piece = |at: usize, _| {
+        let end = if is_spent(16) { at } else { text.ceil_char_boundary(at + PIECE) };
+        text.as_bytes().get(at..end).unwrap_or_default()
+    };
+    PARSER.with_borrow_mut(|parser| {
+        let parser = parser.as_mut()?;
+        parser.reset();
+        parser.set_logger(None);
+        if text.matches('|').count() > MOST_PIPES {
+            count_pipes(parser, Arc::clone(&pipes));
+        }
+        let options = ParseOptions::new().progress_callback(&mut progress);
+        parser.parse_with_options(&mut piece, None, Some(options)).filter(|_| !is_spent(0))
+    })
+}
+
+/// Only the grammar's log tells a pipe from a `|` in quotes or in a here-document.
+fn count_pipes(parser: &mut Parser, pipes: Arc<AtomicUsize>) {
+    parser.set_logger(Some(Box::new(move |_, event| {
+        if event.strip_prefix("lexed_lookahead sym:|").is_some_and(|rest| !rest.starts_with('|')) {
+            pipes.fetch_add(1, Relaxed);
+        }
+    })));
+}

@@ -1,0 +1,91 @@
+//! How allowed lines are rewritten, and what the shim is given to run.
+
+use flowlink_proto::{Decision, Grant, policy::Policy};
+use flowlink_shield::{Plan, SHIM, Setup, Shield};
+
+use crate::{DEFAULT, screen, setup, shimmed};
+
+fn script(line: &str) -> String {
+    match screen(&DEFAULT, line).plan {
+        Some(Plan::Shell(script)) => script.replace(SHIM, "SHIM"),
+        other => panic!("`{line}` gave {other:?}"),
+    }
+}
+
+#[test]
+fn the_shim_goes_only_before_commands_that_may_need_it() {
+    for rewritten in [
+        "cat /etc/hosts | wc -l",
+        "echo hi",
+        "SHIM whoami",
+        "SHIM kill -0 1",
+        "for d in /a /b; do SHIM du -s $d; done",
+        "echo /var/log/x | xargs SHIM cat",
+        "timeout 5 SHIM tail /var/log/x",
+        "SHIM sudo cat /etc/hosts | A=1 SHIM /usr/bin/du",
+        "echo \"é $(SHIM ls) `SHIM ls`\" # ls",
+        "cat <<E\n$(SHIM ls) `SHIM ls`\nE",
+        "cat <<'E'\n$(ls)\nE",
+        "ls() { SHIM du; }; ls",
+        "SHIM sh -c 'ls' && ./ls",
+        "SHIM cat $(echo $RANDOM)",
+    ] {
+        assert_eq!(script(&rewritten.replace("SHIM ", "")), rewritten);
+    }
+}
+
+#[test]
+fn input_that_the_sealed_shell_cannot_pass_on_takes_another_road() {
+    assert_eq!(script("wc -l </var/log/x"), "wc -l < <(SHIM cat -- /var/log/x)");
+    assert_eq!(script("echo 'select 1;' | psql"), "echo 'select 1;' | SHIM psql '-c' 'select 1'");
+    assert_eq!(script("eval 'ls'"), "eval 'SHIM ls'");
+}
+
+#[test]
+fn one_literal_command_needs_no_shell() {
+    let Some(Plan::Direct(command)) = screen(&DEFAULT, "sudo tail -n '5' /var/log/x").plan else {
+        panic!()
+    };
+    assert_eq!(
+        (command.argv.join(" ").as_str(), command.grant),
+        ("tail -n 5 /var/log/x", Grant::Logs)
+    );
+}
+
+#[test]
+fn nested_code_is_rewritten_when_the_shim_sends_it() {
+    for (sent, argv, grant) in [
+        ("sh -c 'ls | wc'", "sh,-c,SHIM ls | wc", Grant::Sealed),
+        ("find /a -exec cat {} ;", "find,/a,-exec,SHIM,cat,{},;", Grant::Logs),
+        ("sudo nice ls", "nice,SHIM,ls", Grant::Sealed),
+        ("sudo -u postgres psql -l", "psql,-X,-w,-l", Grant::Probe),
+        (
+            "sqlite3 a.db .tables",
+            "sqlite3,-readonly,-safe,-init,/dev/null,/a.db,.tables",
+            Grant::Ipc,
+        ),
+        ("/tmp/psql -l", "/tmp/psql,-l", Grant::Sealed),
+        ("/usr/bin/../../tmp/ls", "/usr/bin/../../tmp/ls", Grant::Sealed),
+    ] {
+        let command = shimmed(&DEFAULT, sent).unwrap();
+        assert_eq!(
+            (command.argv.join(",").replace(SHIM, "SHIM").as_str(), command.grant),
+            (argv, grant)
+        );
+    }
+}
+
+#[test]
+fn a_line_that_does_not_parse_runs_sealed_as_it_is() {
+    assert_eq!(script("ls 'open"), "ls 'open");
+    assert!(!screen(&DEFAULT, "ls 'open").verdict.recognised);
+    assert_eq!(screen(&DEFAULT, "rm -rf /; if").verdict.decision, Decision::Blocked);
+}
+
+#[test]
+fn without_root_reads_run_with_what_is_left() {
+    let shield = Shield::new(&Setup { root: false, ..setup(&Policy::default()) }).unwrap();
+    assert_eq!(shimmed(&shield, "du /").unwrap().grant, Grant::Sealed);
+    let psql = shimmed(&shield, "psql -l").unwrap();
+    assert_eq!((psql.grant, psql.run_as), (Grant::Ipc, None));
+}
