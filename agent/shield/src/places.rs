@@ -96,7 +96,7 @@ pub fn resolve(cwd: &str, path: &str) -> String {
             "" | "." => {}
             ".." => resolved.truncate(resolved.rfind('/').unwrap_or(resolved.len())),
             "root" if resolved.strip_prefix("/proc/").is_some_and(|pid| !pid.contains('/')) => {
-                resolved.clear()
+                resolved.clear();
             }
             _ if resolved.is_empty() && !is_absolute => resolved.push_str(name),
             _ => resolved.extend(["/", name]),

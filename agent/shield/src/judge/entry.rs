@@ -122,7 +122,7 @@ impl Walk<'_> {
                 );
             }
             Role::Name if call.is_guarded() && !is_name(&value.text) => {
-                self.not_a_read(call, &format!("`{}`", value.text))
+                self.not_a_read(call, &format!("`{}`", value.text));
             }
             Role::Url => self.url(call, value),
             Role::Host if call.is_guarded() => self.lookup_target(call, value),

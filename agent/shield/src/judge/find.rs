@@ -56,7 +56,7 @@ impl<'a> Expression<'a> {
                     at = end + 1;
                 }
                 "-fls" | "-fprint" | "-fprint0" | "-fprintf" => {
-                    expression.reports.extend(words.get(at))
+                    expression.reports.extend(words.get(at));
                 }
                 "-delete" => expression.deletes = true,
                 "-o" | "-or" | "!" | "-not" => expression.has_alternatives = true,
@@ -69,7 +69,7 @@ impl<'a> Expression<'a> {
                 "-maxdepth" | "-printf" => at += 1,
                 test => {
                     expression.has_test |=
-                        test.starts_with(['-', UNKNOWN]) && !NOT_TESTS.contains(&test)
+                        test.starts_with(['-', UNKNOWN]) && !NOT_TESTS.contains(&test);
                 }
             }
         }

@@ -33,13 +33,15 @@ impl Walk<'_> {
                     self.unknown_program(call.words);
                 }
                 Role::Sql | Role::Awk | Role::Sed | Role::Code => {
-                    self.program_text(call, used.role, &used.value)
+                    self.program_text(call, used.role, &used.value);
                 }
                 _ => {}
             }
             has_code |= used.role.is_code();
         }
-        if let Some(role) = call.reading.get(|case| case.stdin).filter(|_| !has_code) {
+        if let Some(role) =
+            call.reading.get(|case| case.stdin).filter(|&role| !has_code && role != Role::Text)
+        {
             self.code_on_stdin(call, role, judged);
         }
         if elevates

@@ -46,6 +46,9 @@ impl Walk<'_> {
                 }
                 _ => Flow::unknown(origin),
             },
+            ("ls", [flag, paths @ ..], _) if flag.text == "-d" => {
+                Flow { content: Content::Paths(paths.into()), origin }
+            }
             ("pwd", ..) => text(&self.scope.cwd),
             ("mktemp", ..) if operands().all(|word| !word.text.contains('/')) => {
                 text(&format!("{TMPDIR}/{UNKNOWN}"))

@@ -32,7 +32,7 @@ impl Walk<'_> {
             match effect {
                 Effect::Reads(path) => drop(self.read(&Value::computed(path))),
                 Effect::Changes { role, path, recursive } => {
-                    self.change(role, &Value::computed(path), recursive)
+                    self.change(role, &Value::computed(path), recursive);
                 }
                 Effect::Runs(command) => {
                     if self.subshell(|walk| walk.embedded_shell(&command, &Flow::default())) {

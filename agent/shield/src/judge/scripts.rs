@@ -14,7 +14,6 @@ use crate::{
 impl Walk<'_> {
     pub(super) fn code_on_stdin(&mut self, call: &Call, role: Role, judged: &mut Judged) {
         let code = match (&call.input.content, role) {
-            (_, Role::Text) => return,
             (Content::Text(text), Role::Command) => return self.commands_on_stdin(call, text),
             (_, Role::Sql) => return self.sql_on_stdin(call, judged),
             (Content::Empty, Role::Shell) if self.scope.is_elevated => {
@@ -45,7 +44,7 @@ impl Walk<'_> {
         };
         match role {
             Role::RemoteShell => {
-                self.remote(call, |walk| drop(walk.shell_code(&code, &Flow::default())))
+                self.remote(call, |walk| drop(walk.shell_code(&code, &Flow::default())));
             }
             Role::Shell => {
                 // The sealed shell reads its own input, so code that needs the shim goes in `-c`.

@@ -52,9 +52,12 @@ impl Walk<'_> {
             .fold(0_usize, |cost, item| cost.saturating_add(size * (1 + item.text.len() / 8)));
         let items = if !items.is_empty() && self.afford(cost) { items } else { &unknown };
         for item in items {
-            let fill = |word: &Value| match word.text.contains(marker) && !marker.is_empty() {
-                true => item.part(&word.text.replace(marker, &item.text)),
-                false => word.clone(),
+            let fill = |word: &Value| {
+                if word.text.contains(marker) && !marker.is_empty() {
+                    item.part(&word.text.replace(marker, &item.text))
+                } else {
+                    word.clone()
+                }
             };
             let one = self.judge(&template.iter().map(fill).collect::<Vec<_>>(), &Flow::default());
             all.output = Flow::unknown(all.output.origin.max(one.output.origin));

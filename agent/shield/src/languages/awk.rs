@@ -26,7 +26,7 @@ pub fn effects(program: &str) -> Vec<Effect> {
             ([Word("print" | "printf"), ..], _) => printing = Some(0),
             ([Word("system"), Mark('('), rest @ ..], _) => effects.push(runs(rest)),
             ([Text(code), Mark('|'), Word("getline"), ..], _) => {
-                effects.push(Effect::Runs(ansi_c(code)))
+                effects.push(Effect::Runs(ansi_c(code)));
             }
             (
                 [Word("getline"), Mark('<'), Text(path), ..]

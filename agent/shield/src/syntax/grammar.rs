@@ -26,6 +26,20 @@ thread_local! {
 
 /// Returns nothing if the text is too tangled.
 pub fn tree(text: &str) -> Option<Tree> {
+    let tree = parse(text)?;
+    if !tree.root_node().has_error() || !text.contains("<<") {
+        return Some(tree);
+    }
+    // The grammar takes `&&` after a here-document's opening, but not `;`. Every byte keeps its place.
+    let mend = |line: &str| {
+        let (before, after) = line.split_at(line.find("<<").unwrap_or(line.len()));
+        before.to_owned() + &after.replace("; ", "&&")
+    };
+    let mended: String = text.split_inclusive('\n').map(mend).collect();
+    parse(&mended).filter(|mended| !mended.root_node().has_error()).or(Some(tree))
+}
+
+fn parse(text: &str) -> Option<Tree> {
     let work = Cell::new(0);
     let pipes = Arc::new(AtomicUsize::new(0));
     let is_spent = |cost: usize| {

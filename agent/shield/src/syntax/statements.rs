@@ -27,9 +27,12 @@ impl Reader<'_> {
                 let range = first.start_byte()..run[run.len() - 1].end_byte();
                 let runs = self.runs(Cursor::new(range, Some(parent))).into_iter();
                 // Words that the grammar could not place may still be a command to bash.
-                nodes.extend(runs.map(|words| match parent.is_error() {
-                    true => Node::Command { words, redirects: Vec::new() },
-                    false => Node::Words(words),
+                nodes.extend(runs.map(|words| {
+                    if parent.is_error() {
+                        Node::Command { words, redirects: Vec::new() }
+                    } else {
+                        Node::Words(words)
+                    }
                 }));
             } else if first.kind() == "&" {
                 let last = nodes.pop();

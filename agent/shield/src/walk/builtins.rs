@@ -163,15 +163,15 @@ impl Walk<'_> {
                 }
             }
             "printf" if words.len() > 2 && words[1].text == "-v" => {
-                self.assign(&words[2].text, vec![Value::unknown()])
+                self.assign(&words[2].text, vec![Value::unknown()]);
             }
             "unset" => operands.for_each(|name| self.assign(&name.text, Vec::new())),
             "set" if words.get(1).is_some_and(|word| word.text == "--") => {
-                self.assign("@", words[2..].to_vec())
+                self.assign("@", words[2..].to_vec());
             }
             "shift" => self.assign("@", vec![Value::unknown()]),
             "builtin" | "command" if words.get(1).is_some_and(|word| word.text == "cd") => {
-                self.builtin(&words[1..], input)
+                self.builtin(&words[1..], input);
             }
             _ => {}
         }

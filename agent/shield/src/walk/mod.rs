@@ -39,6 +39,7 @@ pub struct Walk<'a> {
 
 /// What a subshell inherits and cannot hand back.
 #[derive(Clone, Default)]
+#[expect(clippy::struct_excessive_bools, reason = "each holds or not whatever the others do")]
 pub struct Scope {
     pub cwd: Rc<str>,
     variables: Rc<BTreeMap<Rc<str>, Rc<[Value]>>>,

@@ -26,6 +26,7 @@ fn the_shim_goes_only_before_commands_that_may_need_it() {
         "echo \"é $(SHIM ls) `SHIM ls`\" # ls",
         "cat <<E\n$(SHIM ls) `SHIM ls`\nE",
         "cat <<'E'\n$(ls)\nE",
+        "cat <<E >/tmp/x; SHIM ls\na\nE",
         "ls() { SHIM du; }; ls",
         "SHIM sh -c 'ls' && ./ls",
         "SHIM cat $(echo $RANDOM)",
