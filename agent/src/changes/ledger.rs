@@ -148,7 +148,7 @@ impl Ledger {
         let is_unattended = matches!(waiver, Some(Waiver::Writable | Waiver::AllowRule));
         let pass = is_unattended.then(|| self.gate.enter()).flatten();
         if waiver == Some(Waiver::Writable) && pass.is_none() {
-            return Err(Refusal::new(RefusalKind::Busy, "Unattended writes are paused while an approved command uses files in the writable paths")
+            return Err(Refusal::new(RefusalKind::Conflict, "Unattended writes are paused while an approved command uses files in the writable paths")
                 .next("Try again when that command has ended."));
         }
         let freeze = freezes.then(|| self.gate.freeze());

@@ -188,30 +188,36 @@ fn merge_policy(host: PolicyLayer, overlay: PolicyLayer) -> PolicyReport {
     PolicyReport { policy_id: format!("pol_{}", &digest[..12]), policy, sources }
 }
 
-/// Checks the paths of a layer. Shield checks its rules.
-pub fn check_policy(layer: &PolicyLayer) -> Result<(), String> {
+#[derive(Debug, thiserror::Error)]
+#[error("`{value}` in {list} must be {expected}")]
+pub struct BadValue {
+    pub value: String,
+    list: &'static str,
+    expected: &'static str,
+}
+
+/// Checks what the types of a layer cannot.
+pub fn check_policy(layer: &PolicyLayer) -> Result<(), BadValue> {
+    let bad = |value: &str, list, expected| Err(BadValue { value: value.into(), list, expected });
     for (list, paths) in [("readable", &layer.readable), ("writable", &layer.writable)] {
         for path in paths.iter().flatten() {
-            if !path.is_absolute() || path.components().any(|part| part == Component::ParentDir) {
-                return Err(format!(
-                    "`{}` in {list} must be an absolute path without `..`",
-                    path.display()
-                ));
-            }
-            if path.to_string_lossy().contains('*') {
-                return Err(format!(
-                    "`{}` in {list} must be a path, not a glob: name its directory",
-                    path.display()
-                ));
+            let (text, climbs) = (
+                path.to_string_lossy(),
+                path.components().any(|part| part == Component::ParentDir),
+            );
+            if !path.is_absolute() || climbs || text.contains('*') {
+                return bad(&text, list, "an absolute path, with no `..` or glob");
             }
         }
     }
     for secret in layer.secrets.iter().flatten() {
         let is_rooted = secret.starts_with('/') || secret.starts_with("~/");
         if !is_rooted || secret.contains("**") || glob::Pattern::new(secret).is_err() {
-            return Err(format!(
-                "`{secret}` in secrets must be an absolute path, or a glob of fixed depth such as /srv/*/.env"
-            ));
+            return bad(
+                secret,
+                "secrets",
+                "an absolute path, or a glob of fixed depth such as /srv/*/.env",
+            );
         }
     }
     Ok(())

@@ -28,6 +28,7 @@ use crate::{
 const MOST_BYTES: u64 = 256 * 1024 * 1024;
 /// A snapshot leaves this much of the disk, which is more than the agent's reserve.
 const LEAVE_FREE: u64 = 4 * 1024 * 1024;
+const LEAVE_INODES: u64 = 64;
 
 #[derive(Serialize, Deserialize)]
 pub struct Snapshot {
@@ -93,7 +94,8 @@ fn paths(roots: &[Root]) -> io::Result<BTreeSet<PathBuf>> {
 
 /// Fails with the reason if a snapshot of `roots` could not be kept beneath `directory`.
 pub fn check_room(roots: &[Root], directory: &Path) -> io::Result<()> {
-    let bytes: u64 = paths(roots)?
+    let paths = paths(roots)?;
+    let bytes: u64 = paths
         .iter()
         .filter_map(|path| fs::symlink_metadata(path).ok())
         .map(|file| file.len())
@@ -101,7 +103,11 @@ pub fn check_room(roots: &[Root], directory: &Path) -> io::Result<()> {
     if bytes > MOST_BYTES {
         return Err(io::Error::other(format!("the files hold more than {} MiB", MOST_BYTES >> 20)));
     }
-    if bytes + LEAVE_FREE > free_bytes(directory) {
+    let disk = nix::sys::statvfs::statvfs(directory)?;
+    // Some file systems make inodes as they need them, and report none.
+    let lacks_inodes =
+        disk.files() > 0 && disk.files_available() < paths.len() as u64 + LEAVE_INODES;
+    if lacks_inodes || bytes + 4096 * paths.len() as u64 + LEAVE_FREE > free_bytes(directory) {
         return Err(io::Error::other("the agent's disk has no room for a snapshot"));
     }
     Ok(())

@@ -37,7 +37,9 @@ impl Snapshot {
                 .map_err(naming(item))?;
             let other_name = first_names.get(&item.inode).copied();
             actor.act(|| put_back(item, content, other_name)).map_err(naming(item))?;
-            first_names.entry(&item.inode).or_insert(item.path());
+            if is_file {
+                first_names.entry(&item.inode).or_insert(item.path());
+            }
         }
         // Last, since a directory's mode may close it, and each new entry changes its time.
         for item in self.items.iter().rev() {
