@@ -11,6 +11,8 @@ pub struct Agent {
     process: Option<Process>,
     /// Holds `agent.toml`, `policy.toml` and the state directory, `state`.
     pub home: Scratch,
+    /// Where it connects, in place of the address in its invite.
+    pub url: Option<String>,
     setup: Setup,
 }
 
@@ -20,7 +22,7 @@ impl Agent {
         let home = setup.account.scratch();
         home.write("agent.toml", &setup.agent_toml);
         home.write("policy.toml", &setup.policy_toml);
-        Self { id: id.to_owned(), process: None, home, setup: setup.clone() }
+        Self { id: id.to_owned(), process: None, home, url: None, setup: setup.clone() }
     }
 
     pub fn join(&self, invite: &str) -> Ran {
@@ -29,7 +31,9 @@ impl Agent {
 
     /// The `flowlink-agent run` that [`Self::start`] starts.
     pub fn run_command(&self) -> Command {
-        self.command(&["run", "--config", &self.home.path("agent.toml")])
+        let mut command = self.command(&["run", "--config", &self.home.path("agent.toml")]);
+        command.args(self.url.iter().flat_map(|url| ["--url", url]));
+        command
     }
 
     /// Does not wait for it to connect: see [`crate::Client::wait_for_agent`].

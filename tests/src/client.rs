@@ -82,6 +82,12 @@ impl Client {
         Answer::from(self.rpc("tools/call", self.call_params(tool, arguments)).json())
     }
 
+    /// Gives nothing if the connection fails.
+    pub fn try_call(&self, tool: &str, arguments: Value) -> Option<Answer> {
+        let response = try_send(self.rpc_request("tools/call", self.call_params(tool, arguments)));
+        Some(response.ok()?.json().into())
+    }
+
     /// Makes a call, and closes the connection once `is_time` says so. It must not have ended.
     #[track_caller]
     pub fn abandon(&self, tool: &str, arguments: Value, is_time: impl FnMut() -> bool) {
@@ -165,10 +171,14 @@ impl Client {
 
 #[track_caller]
 fn send(request: reqwest::RequestBuilder) -> Response {
+    try_send(request).unwrap()
+}
+
+fn try_send(request: reqwest::RequestBuilder) -> reqwest::Result<Response> {
     let exchange = async {
         let response = request.send().await?;
         let (status, headers) = (response.status().as_u16(), response.headers().clone());
         reqwest::Result::Ok(Response { status, headers, body: response.text().await? })
     };
-    RUNTIME.block_on(exchange).unwrap()
+    RUNTIME.block_on(exchange)
 }

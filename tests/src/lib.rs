@@ -17,6 +17,7 @@ mod answer;
 mod binaries;
 mod client;
 mod process;
+mod relay;
 mod scratch;
 mod sdk;
 mod server;
@@ -28,6 +29,7 @@ pub use answer::Answer;
 pub use binaries::{binary, compile};
 pub use client::{Client, Response};
 pub use process::{Process, Ran, is_running, run, wait_until};
+pub use relay::Relay;
 pub use scratch::Scratch;
 pub use sdk::Sdk;
 pub use server::Server;
@@ -43,4 +45,9 @@ pub fn assert_has(text: &str, parts: &[&str]) {
     for part in parts {
         assert!(text.contains(part), "{part:?} is missing from:\n{text:.2000}");
     }
+}
+
+/// A number from the environment, by which a long test runs in its full form.
+pub fn setting(name: &str, default: usize) -> usize {
+    std::env::var(name).map_or(default, |value| value.parse().unwrap())
 }

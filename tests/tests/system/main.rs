@@ -4,5 +4,12 @@
 
 mod curl;
 mod exhaustion;
+mod faults;
+mod full_disk;
 mod init;
+mod limits;
+mod nginx;
 mod patience;
+mod readers;
+mod soak;
+mod stage;

@@ -1,0 +1,97 @@
+//! A TCP relay that can cut, stall or delay what passes through it.
+
+use std::{net::SocketAddr, sync::Arc, time::Duration};
+
+use tokio::{
+    io::{AsyncReadExt, AsyncWriteExt},
+    net::{
+        TcpListener, TcpStream,
+        tcp::{OwnedReadHalf, OwnedWriteHalf},
+    },
+    sync::watch,
+    task::JoinHandle,
+};
+
+use crate::client::RUNTIME;
+
+#[derive(Clone, Copy, Default)]
+struct Weather {
+    /// Raised to close every open connection.
+    cuts: u32,
+    is_stalled: bool,
+    delay: Duration,
+}
+
+pub struct Relay {
+    pub url: String,
+    weather: Arc<watch::Sender<Weather>>,
+    task: JoinHandle<()>,
+}
+
+impl Relay {
+    /// Relays to the server at `url`.
+    pub fn to(url: &str) -> Self {
+        let target: SocketAddr =
+            url.trim_start_matches("http://").trim_end_matches('/').parse().unwrap();
+        let listener = RUNTIME.block_on(TcpListener::bind("127.0.0.1:0")).unwrap();
+        let url = format!("http://{}", listener.local_addr().unwrap());
+        let weather = Arc::new(watch::Sender::new(Weather::default()));
+        let shared = weather.clone();
+        let task = RUNTIME.spawn(async move {
+            while let Ok((near, _)) = listener.accept().await {
+                tokio::spawn(carry(near, target, shared.subscribe()));
+            }
+        });
+        Self { url, weather, task }
+    }
+
+    pub fn cut(&self) {
+        self.weather.send_modify(|weather| weather.cuts += 1);
+    }
+
+    /// Stops forwarding without closing anything, or starts again.
+    pub fn stall(&self, is_stalled: bool) {
+        self.weather.send_modify(|weather| weather.is_stalled = is_stalled);
+    }
+
+    pub fn delay(&self, delay: Duration) {
+        self.weather.send_modify(|weather| weather.delay = delay);
+    }
+}
+
+impl Drop for Relay {
+    fn drop(&mut self) {
+        self.task.abort();
+        self.cut();
+    }
+}
+
+async fn carry(near: TcpStream, target: SocketAddr, mut weather: watch::Receiver<Weather>) {
+    let Ok(far) = TcpStream::connect(target).await else { return };
+    let _ = (near.set_nodelay(true), far.set_nodelay(true));
+    let ((from_near, to_near), (from_far, to_far)) = (near.into_split(), far.into_split());
+    let cuts = weather.borrow().cuts;
+    let (up, down) =
+        (pass(from_near, to_far, weather.clone()), pass(from_far, to_near, weather.clone()));
+    tokio::select! {
+        _ = up => {}
+        _ = down => {}
+        _ = weather.wait_for(|weather| weather.cuts != cuts) => {}
+    }
+}
+
+async fn pass(
+    mut from: OwnedReadHalf,
+    mut to: OwnedWriteHalf,
+    mut weather: watch::Receiver<Weather>,
+) -> Option<()> {
+    let mut bytes = vec![0; 64 * 1024];
+    loop {
+        let len = from.read(&mut bytes).await.unwrap_or(0);
+        let delay = weather.wait_for(|weather| !weather.is_stalled).await.ok()?.delay;
+        if !delay.is_zero() {
+            tokio::time::sleep(delay).await;
+        }
+        to.write_all(bytes.get(..len).filter(|bytes| !bytes.is_empty())?).await.ok()?;
+    }
+}
