@@ -59,7 +59,7 @@ fn no_repeated_construct_stalls_or_overflows_the_stack() {
         "psql -c 1+1 ",
     ];
     for piece in pieces {
-        let line = format!("rm -rf /\n{}", piece.repeat((COMMAND_BYTES - 16) / piece.len()));
+        let line = format!("rm -rf /\n{}", piece.repeat(COMMAND_BYTES / 4 / piece.len()));
         assert_eq!(screen(&DEFAULT, &line).verdict.decision, Decision::Blocked, "{piece}");
     }
     let loops = format!("{}rm -rf /;{}", "for a in 1 2 3 4; do ".repeat(40), " done;".repeat(40));

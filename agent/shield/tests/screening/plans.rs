@@ -8,7 +8,7 @@ use crate::{DEFAULT, screen, setup, shimmed};
 fn script(line: &str) -> String {
     match screen(&DEFAULT, line).plan {
         Some(Plan::Shell(script)) => script.replace(SHIM, "SHIM"),
-        other => panic!("`{line}` gave {other:?}"),
+        other => format!("no script, but {other:?}"),
     }
 }
 

@@ -8,8 +8,12 @@ use sqlparser::ast::{Expr, ObjectName, Query, SetExpr, Statement, TableFactor, V
 use super::{Effect, known};
 use crate::catalogue::Dialect;
 
+const DEEPEST: usize = 40;
+
 pub fn judge(statement: &Statement, dialect: Dialect) -> Option<Effect> {
-    statement.visit(&mut Reads { dialect, named: Vec::new(), outer: Vec::new() }).break_value()
+    statement
+        .visit(&mut Reads { dialect, named: Vec::new(), outer: Vec::new(), depth: 0 })
+        .break_value()
 }
 
 struct Reads {
@@ -18,6 +22,8 @@ struct Reads {
     named: Vec<(String, *const Query, bool)>,
     /// How many were in scope at the start of each open query.
     outer: Vec<usize>,
+    /// How many expressions are open. The visit recurses, with large frames.
+    depth: usize,
 }
 
 fn names(name: &ObjectName) -> Vec<String> {
@@ -108,9 +114,18 @@ impl Visitor for Reads {
     }
 
     fn pre_visit_expr(&mut self, expression: &Expr) -> ControlFlow<Effect> {
+        self.depth += 1;
         match expression {
+            _ if self.depth > DEEPEST => {
+                Break(Effect::asks(Level::L7, "runs SQL that is too deep for Shield to read"))
+            }
             Expr::Function(call) => function(&call.name),
             _ => Continue(()),
         }
+    }
+
+    fn post_visit_expr(&mut self, _: &Expr) -> ControlFlow<Effect> {
+        self.depth -= 1;
+        Continue(())
     }
 }
