@@ -23,7 +23,7 @@ use crate::{
     jobs::{Jobs, Queue},
     link::Hold,
     logging,
-    run::{Runner, Unattended, scratch_root},
+    run::{Runner, Unattended, globs, scratch_root},
     state::StateDir,
     system,
 };
@@ -193,7 +193,8 @@ impl Agent {
         hold: &mut Hold,
     ) -> Result<Reply, Refusal> {
         let runner = self.runner()?;
-        let screening = if exec.command.len() + exec.stdin.as_ref().map_or(0, |stdin| stdin.len())
+        let mut screening = if exec.command.len()
+            + exec.stdin.as_ref().map_or(0, |stdin| stdin.len())
             < QUICK_TO_SCREEN_BYTES
         {
             regime.screen(&exec)?
@@ -206,6 +207,12 @@ impl Agent {
         }
         let only_looks = !screening.verdict.grants.contains(&Grant::Admin)
             && needs_no_approval(&exec, &screening, &regime);
+        if only_looks && !screening.files.globs.is_empty() && runner.sandbox.user().is_some() {
+            let (runner, regime, exec) = (runner.clone(), regime.clone(), exec.clone());
+            screening = self
+                .chore(move || Ok(globs::spell_out(&runner.sandbox, &regime, exec, screening)))
+                .await?;
+        }
         let Some(plan) = screening.plan.filter(|_| only_looks) else {
             return self.propose(Action::Exec(exec), regime).await;
         };
@@ -215,7 +222,7 @@ impl Agent {
             && files.changed.is_empty()
             && !files.changes_more;
         let view = if is_plain_reader { &regime.view_without_writes } else { &regime.view }.clone();
-        let line = Unattended { exec, plan, reads: files.read, regime, view, honours_rules: false };
+        let line = Unattended { exec, plan, files, regime, view, honours_rules: false };
         self.jobs.run(id, runner, line, patience, hold).await.map(Reply::Outcome)
     }
 

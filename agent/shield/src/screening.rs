@@ -1,7 +1,7 @@
 //! What goes into a screening, and what comes out.
 
 use std::{
-    collections::BTreeMap,
+    collections::{BTreeMap, BTreeSet},
     ops::Range,
     path::{Path, PathBuf},
 };
@@ -62,6 +62,10 @@ pub struct Files {
     pub changes_more: bool,
     /// The files whose content it reads.
     pub read: Vec<PathBuf>,
+    /// The files that `test`, `[` or `[[` ask about.
+    pub tested: Vec<PathBuf>,
+    /// The place in the line of each word that is nothing but an absolute glob.
+    pub globs: BTreeSet<(usize, usize)>,
     /// The files that it runs as code.
     pub scripts: Vec<NamedScript>,
     /// Every other word that could be a path, for programs that Shield does not know.

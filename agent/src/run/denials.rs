@@ -53,3 +53,15 @@ pub fn of_files(sandbox: &Sandbox, rights: &[Rights], mut files: Vec<PathBuf>) -
     }
     files.first().map(|path| format!("{} exists, but FlowLink's sandbox cannot read it, so this result leaves it out. {ELEVATE}", path.display()))
 }
+
+/// A note on the first of `paths` that exists where a sealed `test` cannot see it. It blocks.
+pub fn of_tests(sandbox: &Sandbox, sealed: &Rights, mut paths: Vec<PathBuf>) -> Option<String> {
+    paths.retain(|path| path.exists());
+    paths.first()?;
+    let unseen =
+        sandbox.with_file_rights(sealed, || Ok(paths.into_iter().find(|path| !path.exists())));
+    Some(format!(
+        "{} exists, but it is in a directory that FlowLink's sandbox cannot enter, so the line's test of it was wrong. `ls -ld` and `stat` can see it.",
+        unseen.ok()??.display()
+    ))
+}

@@ -4,6 +4,7 @@ mod attend;
 mod command;
 mod denials;
 mod environment;
+pub mod globs;
 mod logs;
 mod scratch;
 mod unattended;

@@ -1,12 +1,12 @@
 //! Runs a line that Shield allows, by its plan.
 
-use std::{path::PathBuf, sync::Arc, time::Duration};
+use std::{sync::Arc, time::Duration};
 
 use flowlink_proto::{
     Exec, Exit, Grant, Outcome, Refusal, Status, Stream, limits::DEFAULT_MAX_OUTPUT,
 };
 use flowlink_sandbox::{Child, Program, Rights, SpawnError, Step, View};
-use flowlink_shield::Plan;
+use flowlink_shield::{Files, Plan};
 
 use super::{
     BASH, Finished, Origin, Runner, Stop, Unstarted,
@@ -22,8 +22,8 @@ use crate::{files::blocking, host::Regime, output::Output, shim};
 pub struct Unattended {
     pub exec: Exec,
     pub plan: Plan,
-    /// The files that Shield saw it read.
-    pub reads: Vec<PathBuf>,
+    /// What Shield saw it name.
+    pub files: Files,
     pub regime: Arc<Regime>,
     pub view: Arc<View>,
     /// Whether ALLOW rules apply. They do only in a line that is journalled as a change.
@@ -40,7 +40,10 @@ impl Runner {
         let (exec, user) = (&line.exec, self.sandbox.user());
         let scratch =
             line.view.reach().scratch.as_ref().and_then(|root| Scratch::new(root, user).ok());
-        let watchdog = Watchdog::new(line.view.reach());
+        let watchdog = Watchdog::new(
+            &line.view.reach().writable,
+            scratch.as_ref().map(|scratch| scratch.0.clone()),
+        );
         let cwd = working_directory(exec);
         let mut env = environment::sealed(
             self.unattended_account(),
@@ -172,12 +175,17 @@ impl Runner {
         let note = denials::in_output(&line.exec.command, &shown.await);
         let may_hide_errors =
             ["2>", "&>", " -s", " -q"].iter().any(|sign| line.exec.command.contains(sign));
-        if note.is_some() || !may_hide_errors || line.reads.is_empty() {
+        let read = if may_hide_errors { line.files.read } else { Vec::new() };
+        if note.is_some() || (read.is_empty() && line.files.tested.is_empty()) {
             return note;
         }
         let runner = self.clone();
         let rights = [Rights::Sealed(line.view.clone()), Rights::Logs(line.view, Arc::default())];
-        blocking(move || denials::of_files(&runner.sandbox, &rights, line.reads)).await
+        blocking(move || {
+            denials::of_tests(&runner.sandbox, &rights[0], line.files.tested)
+                .or_else(|| denials::of_files(&runner.sandbox, &rights, read))
+        })
+        .await
     }
 }
 

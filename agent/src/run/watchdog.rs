@@ -3,14 +3,14 @@
 
 use std::{
     fs,
-    path::PathBuf,
+    path::{Path, PathBuf},
     sync::{Arc, LazyLock, Mutex, PoisonError},
     time::Duration,
 };
 
 use flowlink_proto::Status;
 use flowlink_sandbox::{
-    Caps, Reach,
+    Caps,
     tree::{self, statistic},
 };
 use nix::{
@@ -60,16 +60,46 @@ impl Disk {
         (self.free_bytes / 2).min(if self.is_memory { MEMORY_DISK_BYTES } else { DISK_BYTES })
     }
 
-    fn is_overdrawn(&self) -> bool {
-        Self::at(&self.path).is_some_and(|now| {
-            self.free_bytes.saturating_sub(now.free_bytes) > self.allowance()
-                || self.free_files.saturating_sub(now.free_files) > (self.free_files / 2).min(FILES)
-        })
+    /// Whether the job has taken more than it may. Whatever is filling a sick server's disk must
+    /// not be blamed on the command that looks for it, so the job must show signs of writing.
+    fn is_overdrawn(&self, usage: &Usage) -> bool {
+        let Some(now) = Self::at(&self.path) else { return false };
+        let lost_bytes = self.free_bytes.saturating_sub(now.free_bytes) > self.allowance();
+        let lost_files = self.free_files.saturating_sub(now.free_files)
+            > (self.free_files / 2).clamp(1000, FILES);
+        match usage {
+            _ if !lost_bytes && !lost_files => false,
+            Usage { scratch: Some(scratch), .. } if *scratch == self.path => usage.uses(scratch),
+            _ => lost_files || if self.is_memory { usage.wrote } else { usage.wrote_to_disk },
+        }
+    }
+}
+
+/// What has been seen of a job.
+#[derive(Default)]
+struct Usage {
+    scratch: Option<PathBuf>,
+    members: Vec<Pid>,
+    wrote: bool,
+    wrote_to_disk: bool,
+}
+
+impl Usage {
+    /// A file that is deleted and still open takes its space too.
+    fn uses(&self, directory: &Path) -> bool {
+        let entries = |path: PathBuf| fs::read_dir(path).into_iter().flatten().flatten();
+        let mut open =
+            self.members.iter().flat_map(|pid| entries(format!("/proc/{pid}/fd").into()));
+        entries(directory.into()).next().is_some()
+            || open.any(|file| {
+                fs::read_link(file.path()).is_ok_and(|path| path.starts_with(directory))
+            })
     }
 }
 
 pub struct Watchdog {
     disks: Vec<Disk>,
+    scratch: Option<PathBuf>,
     /// The job's first process, and the commands that the shim has running for it.
     roots: Mutex<Vec<Pid>>,
 }
@@ -84,9 +114,9 @@ impl Drop for Counted {
 }
 
 impl Watchdog {
-    pub fn new(reach: &Reach) -> Arc<Self> {
-        let disks = reach.writable.iter().chain(&reach.scratch).filter_map(Disk::at).collect();
-        Arc::new(Self { disks, roots: Mutex::default() })
+    pub fn new(writable: &[PathBuf], scratch: Option<PathBuf>) -> Arc<Self> {
+        let disks = writable.iter().chain(&scratch).filter_map(Disk::at).collect();
+        Arc::new(Self { disks, scratch, roots: Mutex::default() })
     }
 
     pub fn caps(&self, has_own_uid: bool) -> Caps {
@@ -106,12 +136,12 @@ impl Watchdog {
     }
 
     pub async fn watch(self: Arc<Self>) -> Stop {
-        let mut has_written = false;
+        let mut usage = Usage { scratch: self.scratch.clone(), ..Usage::default() };
         loop {
             tokio::time::sleep(TICK).await;
             let watchdog = self.clone();
-            match crate::files::blocking(move || watchdog.inspect(has_written)).await {
-                Ok(written) => has_written = written,
+            match crate::files::blocking(move || watchdog.inspect(usage)).await {
+                Ok(seen) => usage = seen,
                 Err(excess) => {
                     let note = format!(
                         "It was ended: it {excess}, which is past the limit for an unattended command. Pass `elevate: true` to ask a person to run it without limits."
@@ -122,37 +152,35 @@ impl Watchdog {
         }
     }
 
-    /// Gives whether the job has ever written to a disk, or what it has too much of.
-    fn inspect(&self, mut has_written: bool) -> Result<bool, String> {
+    /// Adds to `usage`, or says what the job has too much of.
+    fn inspect(&self, mut usage: Usage) -> Result<Usage, String> {
         let roots = self.roots.lock().unwrap_or_else(PoisonError::into_inner).clone();
-        let members: Vec<Pid> = roots.into_iter().flat_map(tree::members).collect();
-        if members.len() > PROCESSES {
+        usage.members = roots.into_iter().flat_map(tree::members).collect();
+        if usage.members.len() > PROCESSES {
             return Err(format!("ran more than {PROCESSES} processes"));
         }
         let mut memory_kib = 0;
-        for pid in members {
+        for pid in &usage.members {
             let read = |file| fs::read_to_string(format!("/proc/{pid}/{file}")).unwrap_or_default();
-            let status = read("status");
-            memory_kib += ["RssAnon", "RssShmem", "VmSwap"]
-                .iter()
-                .filter_map(|name| statistic(&status, name))
-                .sum::<u64>();
-            has_written = has_written
-                || statistic(&read("io"), "write_bytes").is_none_or(|bytes| bytes > MIB)
-                    && status.contains("VmRSS");
+            let (status, io) = (read("status"), read("io"));
+            let kinds = ["RssAnon", "RssShmem", "VmSwap"];
+            memory_kib += kinds.iter().filter_map(|name| statistic(&status, name)).sum::<u64>();
+            // A live process that hides its figures gets no benefit of the doubt.
+            let is_large =
+                |name| statistic(&io, name).map_or(status.contains("VmRSS"), |bytes| bytes > MIB);
+            usage.wrote |= is_large("wchar");
+            usage.wrote_to_disk |= is_large("write_bytes");
         }
         if memory_kib * 1024 > *MEMORY_BYTES {
             return Err(format!("used more than {} MiB of memory", *MEMORY_BYTES / MIB));
         }
-        // Whatever is filling a sick server's disk must not be blamed on the command that looks for it.
-        match self.disks.iter().find(|disk| (has_written || disk.is_memory) && disk.is_overdrawn())
-        {
-            Some(disk) => Err(format!(
-                "wrote more than {} MiB, or too many files, beneath {}",
-                disk.allowance() / MIB,
-                disk.path.display()
-            )),
-            None => Ok(has_written),
-        }
+        let Some(disk) = self.disks.iter().find(|disk| disk.is_overdrawn(&usage)) else {
+            return Ok(usage);
+        };
+        Err(format!(
+            "wrote more than {} MiB, or too many files, beneath {}",
+            disk.allowance() / MIB,
+            disk.path.display()
+        ))
     }
 }

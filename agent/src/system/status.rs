@@ -4,7 +4,7 @@ use std::{path::PathBuf, sync::Arc};
 
 use flowlink_proto::{Exec, Grant, SandboxMode, SandboxStatus, Stream};
 use flowlink_sandbox::Unavailable;
-use flowlink_shield::Plan;
+use flowlink_shield::{Files, Plan};
 
 use crate::{
     host::Regime,
@@ -120,7 +120,7 @@ async fn try_all(runner: &Arc<Runner>, regime: Arc<Regime>) -> Vec<usize> {
     let line = Unattended {
         exec: Exec::default(),
         plan: Plan::Shell(script.join("\n")),
-        reads: Vec::new(),
+        files: Files::default(),
         regime,
         view,
         honours_rules: false,

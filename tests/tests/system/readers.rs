@@ -55,6 +55,7 @@ fn private_trees_and_logs() {
     let private = files.path("private");
     files.write("private/a/one", "kept from the assistant".repeat(500));
     files.write("private/b/two", "x");
+    files.write("public/three", "x");
     files.chmod("private", 0o700);
     as_root("umask 077; mkdir /var/log/app; cd /var/log/app; seq 1 9 >a.log; seq 5 20 >b.log; gzip -k b.log").success();
     assert_same_as_for_root(
@@ -65,7 +66,7 @@ fn private_trees_and_logs() {
             &format!("du -s {}/*/*", files.root()),
             &format!("find {private} -type f -size +1k"),
             &format!("ls -lR {private}; stat -c %s {private}/b/two"),
-            &format!("[ -d {private}/a ] && echo there || echo missing"),
+            &format!("ls -d {}/*/*; echo {private}/*", files.root()),
             "tail -n 2 /var/log/app/*.log",
             "grep -c 1 /var/log/app/a.log /etc/passwd",
             "zcat /var/log/app/*.gz | wc -l",
@@ -93,6 +94,16 @@ fn private_trees_and_logs() {
     }
     let hidden = stack.assistant.exec(&format!("cat {private}/a/one 2>/dev/null || echo missing"));
     assert_has(&hidden.0.to_string(), &["exists", "elevate"]);
+    for test in [
+        format!("[ -d {private}/a ]"),
+        format!("[[ -d {private}/a ]]"),
+        format!("test -d {private}/a"),
+    ] {
+        assert_has(
+            &stack.assistant.exec(&format!("{test} || echo missing")).0.to_string(),
+            &["exists"],
+        );
+    }
 }
 
 #[test]

@@ -38,6 +38,10 @@ impl Walk<'_> {
             self.report.has_unknown = had_unknown;
             return self.call(values, input).unwrap_or(output);
         }
+        self.note_globs(words);
+        if program.text == "test" {
+            self.note_tests(values);
+        }
         let judged = self.judge(values, input);
         self.rewrite(values, &judged, last.span.end);
         self.builtin(values, input);

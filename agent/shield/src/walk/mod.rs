@@ -1,5 +1,6 @@
 //! Follows a script as the shell would, and hands each command to the judge.
 
+mod blind_spots;
 mod braces;
 mod builtins;
 mod command;
@@ -118,13 +119,17 @@ impl<'a> Walk<'a> {
             Node::Sequence(nodes) => self.nodes(nodes, input),
             Node::Subshell(nodes) => self.subshell(|walk| walk.nodes(nodes, input)),
             Node::Branch(nodes) => self.branch(nodes, input),
-            Node::For { variable, words, body } => self.for_loop(variable, words, body, input),
+            Node::For { variable, words, body } => {
+                self.note_globs(words);
+                self.for_loop(variable, words, body, input)
+            }
             Node::Function { name, body } => {
                 self.script.define(name, body);
                 Flow::default()
             }
             Node::Words(words) => {
-                self.expand_all(words);
+                let values = self.expand_all(words);
+                self.note_tests(&values);
                 Flow::default()
             }
         }

@@ -57,7 +57,7 @@ impl Supervisor {
         let line = Unattended {
             exec,
             plan,
-            reads: screening.files.read,
+            files: screening.files,
             regime: regime.into(),
             view,
             honours_rules: true,
