@@ -170,6 +170,9 @@ impl Launch<'_> {
         nix::unistd::setsid().map_err(at(Step::Start))?;
         nix::sys::stat::umask(nix::sys::stat::Mode::from_bits_truncate(self.program.umask));
         self.program.caps.map_or(Ok(()), apply_caps).map_err(at(Step::Limits))?;
+        if let (Grant::Logs, Some(ruleset)) = (self.grant, self.ruleset) {
+            allow_own_mount_tables(ruleset).map_err(at(Step::Landlock))?;
+        }
         self.credentials.assume().map_err(at(Step::Account))?;
         if self.grant != Grant::Admin {
             // Its orphans stay beneath it, and it does not outlive the agent.
@@ -203,6 +206,26 @@ impl Launch<'_> {
         }
         Ok(())
     }
+}
+
+/// `df` and `find` need these. They are other files for each process, so only the child can add them.
+fn allow_own_mount_tables(ruleset: &OwnedFd) -> nix::Result<()> {
+    const RULE_PATH_BENEATH: usize = 1;
+    const READ_FILE: u32 = 1 << 2;
+    for path in [c"/proc/self/mountinfo", c"/proc/self/mounts"] {
+        let file =
+            nix::fcntl::open(path, nix::fcntl::OFlag::O_PATH, nix::sys::stat::Mode::empty())?;
+        let rule = [READ_FILE, 0, file.as_raw_fd().cast_unsigned()];
+        let ruleset = ruleset.as_raw_fd().cast_unsigned() as usize;
+        // SAFETY: `rule` is a little-endian `landlock_path_beneath_attr`: 64 bits of rights, then a descriptor.
+        unsafe {
+            syscall(
+                libc::SYS_landlock_add_rule,
+                [ruleset, RULE_PATH_BENEATH, rule.as_ptr() as usize],
+            )
+        }?;
+    }
+    Ok(())
 }
 
 fn apply_caps(caps: Caps) -> nix::Result<()> {

@@ -161,7 +161,7 @@ fn the_shim_gives_a_forged_request_no_more_than_it_has_earned() {
         // In a script, so that Shield sees nothing of it until the shim is called.
         let script = files.write("script", format!("/proc/self/fd/200 {argv}"));
         let answer = stack.assistant.exec(&format!("du -s /var/log >/dev/null; bash {script}"));
-        assert_eq!(answer.meta()["exit_code"], 126, "{argv}: {answer}");
+        assert!(answer.is_error() && answer.meta()["grant"] == "logs", "{argv}: {answer}");
     }
     assert!(!files.has("made") && fs::exists(format!("/proc/{pid}/fd/0")).unwrap());
 }

@@ -178,12 +178,7 @@ impl Walk<'_> {
         }
         command.shows_container_env = reading.get(|case| case.shows_container_env) == Some(true);
         let is_altered = command.argv.len() > length || !command.env.is_empty();
-        // The agent does not have the descriptor that `<(…)` names.
-        let names_pipe = call.words.iter().any(|word| word.text.starts_with("/dev/fd/"));
-        if names_pipe && !call.is_guarded() {
-            command.grant = Grant::Sealed;
-            judged.shims.retain(|&at| at > 0);
-        } else if command.grant > Grant::Sealed || is_altered {
+        if command.grant > Grant::Sealed || is_altered {
             judged.shim();
         }
         // The sandbox would give a false answer to these, so the shim answers them.
