@@ -1,1 +1,169 @@
+//! The log on a real database: tampering, retention and search.
 
+use std::{sync::Arc, time::Duration};
+
+use futures_util::future::try_join_all;
+use tempfile::TempDir;
+
+use super::*;
+use crate::{
+    clock,
+    store::{DataDir, Reserve, Store, sql},
+};
+
+/// A search, and which of the test's records it should find.
+type Case = (Filter, fn(i64) -> bool);
+
+struct Log {
+    store: Store,
+    ledger: Ledger,
+    dir: DataDir,
+    _folder: TempDir,
+}
+
+impl Log {
+    async fn with(records: u32) -> Self {
+        let folder = TempDir::new().unwrap();
+        let dir = DataDir::locate(Some(folder.path().to_owned())).unwrap();
+        dir.claim().await.unwrap();
+        let store = Store::open(&dir).await.unwrap();
+        let log = Self { ledger: start(&store, &dir).await, store, dir, _folder: folder };
+        log.add(records).await;
+        log
+    }
+
+    async fn add(&self, records: u32) {
+        let entry = |n: u32| {
+            Entry::new(&format!("token-{}", n % 3), Event::Call)
+                .agent(&format!("web-{}", n / 700).parse::<flowlink_proto::AgentId>().unwrap())
+                .text("command", &format!("grep \"Job_{n}%\" log"))
+        };
+        try_join_all((0..records).map(|n| self.ledger.commit(entry(n)))).await.unwrap();
+    }
+
+    async fn tamper(&self, statements: &'static str) {
+        let mut connection = self.store.connection().await.unwrap();
+        sqlx::raw_sql(statements).execute(&mut connection).await.unwrap();
+    }
+
+    async fn fault(&self) -> String {
+        verify(&self.store, &self.dir, None).await.unwrap().fault.unwrap_or_default()
+    }
+
+    async fn find_all(&self, filter: &Filter) -> Vec<i64> {
+        let (mut numbers, mut cursor) = (Vec::new(), None);
+        loop {
+            let found = search(&self.store, filter, cursor, 97, |_| true).await.unwrap();
+            numbers.extend(found.records.iter().map(|record| record.seq));
+            cursor = found.cursor;
+            if cursor.is_none() {
+                return numbers;
+            }
+        }
+    }
+}
+
+async fn start(store: &Store, dir: &DataDir) -> Ledger {
+    Ledger::start(store, dir, Arc::new(Reserve::open(dir).unwrap())).await.unwrap()
+}
+
+#[tokio::test]
+async fn verify_finds_each_kind_of_tampering() {
+    let swap = "UPDATE audit SET seq = -4 WHERE seq = 4; UPDATE audit SET seq = 4 WHERE seq = 5;
+        UPDATE audit SET seq = 5 WHERE seq = -4";
+    let false_anchor =
+        "UPDATE audit_anchor SET seq = 3, hash = (SELECT hash FROM audit WHERE seq = 3);
+        DELETE FROM audit WHERE seq <= 3";
+    for (tampering, fault) in [
+        ("UPDATE audit SET detail = 'ls' WHERE seq = 4", "record 4 was edited or moved"),
+        ("UPDATE audit SET at = at + 1 WHERE seq = 10", "record 10 was edited or moved"),
+        (swap, "record 4 was edited or moved"),
+        ("DELETE FROM audit WHERE seq = 4", "record 4 is missing"),
+        ("DELETE FROM audit WHERE seq <= 2", "records 1 to 2 are missing"),
+        ("DELETE FROM audit WHERE seq = 10", "record 10 is missing"),
+        ("DELETE FROM audit", "records 1 to 10 are missing"),
+        (false_anchor, "its first records were removed, and not by retention"),
+    ] {
+        let log = Log::with(10).await;
+        assert_eq!(log.fault().await, "");
+        log.tamper(tampering).await;
+        assert_eq!(log.fault().await, fault, "{tampering}");
+    }
+}
+
+#[tokio::test]
+async fn a_removed_end_is_still_found_after_a_restart() {
+    let mut log = Log::with(10).await;
+    log.tamper("DELETE FROM audit WHERE seq > 8").await;
+    log.ledger = start(&log.store, &log.dir).await;
+    log.add(5).await;
+    assert_eq!(log.fault().await, "records 9 to 10 are missing");
+}
+
+#[tokio::test]
+async fn a_head_kept_elsewhere_must_still_be_in_the_chain() {
+    let log = Log::with(3).await;
+    let head = verify(&log.store, &log.dir, None).await.unwrap().head.hash;
+    log.add(3).await;
+    assert!(verify(&log.store, &log.dir, Some(&head)).await.unwrap().ok);
+    assert!(!verify(&log.store, &log.dir, Some(&"0".repeat(64))).await.unwrap().ok);
+}
+
+#[tokio::test]
+async fn two_writers_extend_one_chain() {
+    let log = Log::with(1).await;
+    let other = start(&log.store, &log.dir).await;
+    for _ in 0..5 {
+        other.commit(Entry::new(SYSTEM, Event::Call)).await.unwrap();
+        log.add(1).await;
+    }
+    let verification = verify(&log.store, &log.dir, None).await.unwrap();
+    assert_eq!((verification.fault, verification.records), (None, 11));
+}
+
+#[tokio::test]
+async fn a_swap_that_fails_leaves_no_record() {
+    let log = Log::with(0).await;
+    let stale = sql!("UPDATE audit_anchor SET seq = 1 WHERE seq = 9");
+    let commit = Commit::recorded(Entry::new(SYSTEM, Event::Approved), [stale]);
+    assert!(!log.ledger.commit(commit).await.unwrap());
+    assert!(log.find_all(&Filter::default()).await.is_empty());
+}
+
+#[tokio::test]
+async fn retention_leaves_the_rest_verifiable() {
+    let log = Log::with(5000).await;
+    summarise(&log.store, &log.ledger).await.unwrap();
+    tokio::time::sleep(Duration::from_millis(2)).await;
+    let cutoff = clock::now();
+    log.add(4).await;
+    prune(&log.store, &log.ledger, cutoff).await.unwrap();
+    let calls = Filter { event: Some("call".into()), ..Filter::default() };
+    assert_eq!(log.find_all(&calls).await, [5004, 5003, 5002, 5001]);
+    assert_eq!(log.fault().await, "");
+    log.tamper("DELETE FROM audit WHERE seq = 5001").await;
+    assert_eq!(log.fault().await, "record 5001 is missing");
+}
+
+#[tokio::test]
+async fn search_finds_every_match_with_and_without_summaries() {
+    let log = Log::with(3500).await;
+    let text = |text: &str| Filter { text: Some(text.into()), ..Filter::default() };
+    let on_web_1 = Filter { agent_id: "web-1".parse().ok(), ..Filter::default() };
+    let cases: [Case; 7] = [
+        (Filter::default(), |_| true),
+        (text("\"job_1234%\""), |n| n == 1234),
+        (text("job_12_4"), |_| false),
+        (text("JOB_34"), |n| n.to_string().starts_with("34")),
+        (Filter { token: Some("token-2".into()), ..on_web_1 }, |n| n / 700 == 1 && n % 3 == 2),
+        (Filter { since: Some(clock::after(Duration::from_mins(1))), ..text("") }, |_| false),
+        (Filter { until: Some(clock::after(Duration::from_mins(1))), ..text("") }, |_| true),
+    ];
+    for _ in 0..2 {
+        for (filter, is_match) in &cases {
+            let expected: Vec<_> = (1..=3500).rev().filter(|seq| is_match(seq - 1)).collect();
+            assert_eq!(log.find_all(filter).await, expected, "{filter:?}");
+        }
+        summarise(&log.store, &log.ledger).await.unwrap();
+    }
+}

@@ -14,18 +14,22 @@ const SET_UP: &str = "PRAGMA synchronous = NORMAL; PRAGMA journal_mode = WAL; \
     PRAGMA temp_store = MEMORY; PRAGMA journal_size_limit = 16777216";
 
 pub async fn connect(file: &Path) -> anyhow::Result<AnyPool> {
+    open_pool(file).await.with_context(|| format!("cannot open the database {}", file.display()))
+}
+
+async fn open_pool(file: &Path) -> sqlx::Result<AnyPool> {
     sqlx::any::install_default_drivers();
     let url = sqlx::sqlite::SqliteConnectOptions::new().filename(file).to_url_lossy();
     let options = sqlx::any::AnyConnectOptions::from_url(&url)?.disable_statement_logging();
-    AnyPoolOptions::new()
-        .max_connections(4)
-        .test_before_acquire(false)
-        .after_connect(|connection, _| {
+    // A pool would retry a bad file for half a minute, and then report only a timeout.
+    let mut first = options.connect().await?;
+    sqlx::raw_sql(SET_UP).execute(&mut first).await?;
+    let pool = AnyPoolOptions::new().max_connections(4).test_before_acquire(false).after_connect(
+        |connection, _| {
             Box::pin(async { sqlx::raw_sql(SET_UP).execute(connection).await.map(drop) })
-        })
-        .connect_with(options)
-        .await
-        .with_context(|| format!("cannot open the database {}", file.display()))
+        },
+    );
+    pool.connect_with(options).await
 }
 
 /// Chooses whether commits wait for the disk. One that does not still survives a killed process.

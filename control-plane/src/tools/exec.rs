@@ -21,6 +21,7 @@ use crate::{access::Scope, fleet::unexpected, requests::Submission};
 pub struct Exec {
     #[schemars(with = "String")]
     agent_id: AgentId,
+    /// One or more lines of bash
     command: String,
     cwd: Option<PathBuf>,
     #[serde(default)]

@@ -51,7 +51,7 @@ async fn travel(
     // Clients send null for an argument that they leave out.
     arguments.retain(|key, value| !value.is_null() || tool.is_some_and(|tool| tool.needs(key)));
     let subject = Subject::of(&context, &name, &arguments);
-    let opening = describe(subject.entry(Event::Call), tool, &arguments);
+    let opening = describe(&subject, tool, &arguments);
     let admitted = admit(&context.caller, &name, tool);
     let acts = admitted.as_ref().is_ok_and(|(tool, _)| tool.effect == Effect::Acts);
     let recording =
@@ -153,11 +153,13 @@ impl<'a> Subject<'a> {
 }
 
 /// Adds the arguments that the tool declares. Others could hold anything, and are refused by name.
-fn describe(mut entry: Entry, tool: Option<&Declaration>, arguments: &Arguments) -> Entry {
+fn describe(subject: &Subject, tool: Option<&Declaration>, arguments: &Arguments) -> Entry {
+    let mut entry = subject.entry(Event::Call);
     let is_declared = |key: &str| tool.is_some_and(|tool| tool.takes(key));
     for (key, value) in arguments.iter().filter(|(key, _)| is_declared(key)) {
         entry = match (key.as_str(), value) {
             ("agent_id", Value::String(id)) if id.parse::<AgentId>().is_ok() => entry,
+            ("request_id", Value::String(id)) if id == subject.request_id.as_str() => entry,
             (_, Value::String(text)) if CONTENT.contains(&key.as_str()) => {
                 entry.fact(key, fingerprint(text.as_bytes()))
             }

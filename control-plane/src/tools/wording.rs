@@ -10,10 +10,13 @@ use flowlink_proto::{
 use super::Answer;
 use crate::{
     access::show_labels,
+    audit::Record,
     clock,
     fleet::Agent,
     requests::{Report, Standing},
 };
+
+const RECORD_BYTES: usize = 2000;
 
 impl Answer {
     /// The answer proper, and then any remarks. They stand apart so that output stays exact.
@@ -38,7 +41,7 @@ impl Answer {
             Self::Agents(page) => (lines(page.agents.iter().map(agent_line), "No agents."), vec![]),
             Self::Review(review) => (review.to_string(), Vec::new()),
             Self::Audit(found) => {
-                (lines(found.records.iter().map(ToString::to_string), "No records."), Vec::new())
+                (lines(found.records.iter().map(record_line), "No records."), Vec::new())
             }
         };
         remarks.extend(more);
@@ -62,6 +65,14 @@ fn agent_line(agent: &Agent) -> String {
     let (version, host) = (one_line(&facts.version), one_line(&facts.hostname));
     let line = format!("{id}  {state}  version {version}  host {host}  labels {labels}");
     if agent.online { line } else { format!("{line}  last seen {}", clock::show(agent.seen_at)) }
+}
+
+fn record_line(record: &Record) -> String {
+    let line = record.to_string();
+    match line.split_at(line.floor_char_boundary(RECORD_BYTES)) {
+        (_, "") => line,
+        (shown, rest) => format!("{shown} [{} more bytes are in `flowlink audit`]", rest.len()),
+    }
 }
 
 /// Valid UTF-8 is not copied.

@@ -6,6 +6,7 @@ mod curl;
 mod exhaustion;
 mod faults;
 mod full_disk;
+mod full_server_disk;
 mod init;
 mod limits;
 mod nginx;
