@@ -126,8 +126,10 @@ pub enum Stream {
 /// A stretch of one output stream.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Page {
-    /// Where `bytes` start: later than was asked for if the output there was not kept.
+    /// Where `bytes` start.
     pub offset: u64,
+    /// How much later that is than was asked for, because the output there was not kept.
+    pub skipped: u64,
     pub bytes: Blob,
     /// The length of the stream so far.
     pub total: u64,

@@ -105,13 +105,13 @@ impl Kept {
         Some(())
     }
 
-    pub fn page(&self, stream: Stream, offset: u64, limit: usize, finished: bool) -> Page {
-        let (offset, mut bytes) = self.read(stream, offset, limit as u64);
+    pub fn page(&self, stream: Stream, asked: u64, limit: usize, finished: bool) -> Page {
+        let (offset, mut bytes) = self.read(stream, asked, limit as u64);
         let total = self.total(stream);
         if offset + (bytes.len() as u64) < total && whole_characters(&bytes) > 0 {
             bytes.truncate(whole_characters(&bytes));
         }
-        Page { offset, bytes: bytes.into(), total, finished }
+        Page { offset, skipped: offset.saturating_sub(asked), bytes: bytes.into(), total, finished }
     }
 
     /// Puts the output into `outcome`, within `max_output` bytes. A short stream is shown whole.

@@ -105,7 +105,7 @@ impl<'a> Following<'a> {
         let mut lines = StreamReader::new(body.map_err(io::Error::other)).lines();
         while let Ok(Some(line)) = lines.next_line().await {
             let page = serde_json::from_str::<Result<Page, Refusal>>(&line)??;
-            let lost = page.offset.saturating_sub(next.unwrap_or(page.offset));
+            let lost = page.skipped;
             if lost > 0 {
                 eprintln!("\nflowlink: {lost} bytes of output were not kept here");
             }

@@ -22,7 +22,13 @@ impl Requests {
             |phase| matches!(phase, Phase::Started | Phase::Cancelling | Phase::Ended(_));
         let request = self.wait_for(&request.id, is_on_agent, deadline).await?;
         if !is_on_agent(request.phase) {
-            return Ok(Page { offset, bytes: Vec::new().into(), total: 0, finished: false });
+            return Ok(Page {
+                offset,
+                skipped: 0,
+                bytes: Vec::new().into(),
+                total: 0,
+                finished: false,
+            });
         }
         if let Phase::Ended(status) = request.phase {
             let stored = match (self.ending(&request, status).await?, stream) {
@@ -52,5 +58,5 @@ fn page_of(whole: &Excerpt, offset: u64, limit: usize) -> Page {
     let bytes = &whole.head.0;
     let start = usize::try_from(offset).unwrap_or(usize::MAX).min(bytes.len());
     let bytes = bytes.slice(start..bytes.len().min(start + limit)).into();
-    Page { offset: start as u64, bytes, total: whole.total(), finished: true }
+    Page { offset: start as u64, skipped: 0, bytes, total: whole.total(), finished: true }
 }

@@ -101,7 +101,13 @@ mod tests {
         let text = "aé€😀b";
         for end in 1..=text.len() {
             let bytes = text.as_bytes()[..end].to_vec().into();
-            let page = end_on_a_character(Page { offset: 0, bytes, total: 11, finished: true });
+            let page = end_on_a_character(Page {
+                offset: 0,
+                skipped: 0,
+                bytes,
+                total: 11,
+                finished: true,
+            });
             assert_eq!(page.bytes.len(), text.floor_char_boundary(end));
         }
     }

@@ -35,7 +35,9 @@ impl Answer {
                     format!("The next offset is {offset}.")
                 });
                 let place = format!("{size} bytes from offset {start}, of {total}{so_far}. {next}");
-                (into_text(page.bytes), vec![place])
+                let gap = (page.skipped > 0)
+                    .then(|| format!("The {} bytes before these were not kept.", page.skipped));
+                (into_text(page.bytes), gap.into_iter().chain([place]).collect())
             }
             Self::Listing(listing) => (listing.text, Vec::new()),
             Self::Agents(page) => (lines(page.agents.iter().map(agent_line), "No agents."), vec![]),
