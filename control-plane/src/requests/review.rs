@@ -3,7 +3,7 @@
 use std::{fmt, path::Path, time::Duration};
 
 use flowlink_proto::{
-    Action, AgentId, Exec, Hooks, Proposal, Refusal, RequestId, Span, Status,
+    Action, AgentId, Exec, Hooks, Proposal, Refusal, RequestId, Span, Status, redact,
     text::{from_bytes, one_line, visible},
 };
 use jiff::Timestamp;
@@ -86,6 +86,18 @@ impl Sections {
         self.add_any("Then run", &hooks.then);
     }
 
+    /// The host redacts its diff, and what a requester writes must not hide behind that.
+    fn hidden_text(&mut self, action: &Action, diff: Option<&str>) {
+        if diff.is_some_and(|diff| !diff.contains(redact::MARK)) {
+            return;
+        }
+        match action {
+            Action::Write(write) => self.add_any("New content", str::from_utf8(&write.content)),
+            Action::Edit(edit) => self.add("New text", &edit.new),
+            _ => {}
+        }
+    }
+
     fn proposal(&mut self, proposal: &Proposal) {
         let Proposal { verdict, undo, .. } = proposal;
         self.add_any("Diff", &proposal.diff);
@@ -152,6 +164,7 @@ impl Requests {
                 if let Action::Undo(id) = &change.action {
                     sections.add_any("Which was", self.load(id).await.map(|it| it.origin.summary));
                 }
+                sections.hidden_text(&change.action, change.proposal.diff.as_deref());
                 sections.proposal(&change.proposal);
             }
             None => sections.add("Action", request.summary()),

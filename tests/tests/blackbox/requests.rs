@@ -161,3 +161,11 @@ fn a_cancel_notification_ends_a_look() {
         assert_has(call.join().unwrap().any_refusal(), &["cancelled"]);
     });
 }
+
+#[test]
+fn the_approver_sees_new_text_that_a_diff_would_redact() {
+    let (stack, files) = (Stack::up(), Scratch::new());
+    let write = json!({"path": files.path("app.env"), "content": "DB_PASSWORD=hunter2hunter2\n"});
+    let request = stack.assistant.call("flowlink_write", write);
+    assert_has(stack.server.operate(&["approvals", request.pending()]).success(), &["hunter2"]);
+}
