@@ -22,7 +22,7 @@ use crate::{
     host::{Host, Regime, Site},
     jobs::{Jobs, Queue},
     link::Hold,
-    logging,
+    record::Record,
     run::{Runner, Unattended, globs, scratch_root},
     state::StateDir,
     system,
@@ -83,9 +83,9 @@ impl Agent {
 
     pub async fn answer(self: &Arc<Self>, call: Call, hold: &mut Hold) -> Result<Reply, Refusal> {
         let Call { request_id, caller, op } = call;
-        let entry = logging::Action::begin(&request_id, &caller, &op);
+        let record = Record::begin(&request_id, &caller, &op);
         let reply = self.dispatch(&request_id, op, hold).await;
-        entry.end(&reply);
+        record.end(&reply);
         reply
     }
 

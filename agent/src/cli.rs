@@ -3,11 +3,13 @@
 use std::{io, path::PathBuf, process::ExitCode};
 
 use anyhow::Context;
-use clap::{Args, Parser, Subcommand};
+use clap::{Args, CommandFactory, Parser, Subcommand};
 use flowlink_proto::{AgentId, Invite, text};
+use flowlink_service::systemd;
 
-use crate::{changes, check, daemon, link, state::StateDir};
+use crate::{changes, check, daemon, doctor, link, state::StateDir};
 
+const UNIT: &str = "flowlink-agent.service";
 /// `EX_CONFIG`: a restart cannot help until the operator has acted.
 const NEEDS_OPERATOR: u8 = 78;
 
@@ -55,6 +57,16 @@ enum Command {
         #[arg(long, value_name = "FILE")]
         config: Option<PathBuf>,
     },
+    /// Check the config, the kernel, the link and the sandbox, and say how to mend each
+    Doctor {
+        #[command(flatten)]
+        config: ConfigOption,
+        #[command(flatten)]
+        state: StateOption,
+    },
+    /// Write the man pages and shell completions
+    #[command(hide = true)]
+    Manuals { directory: PathBuf },
     /// Run one approved change, which the agent sends on standard input
     #[command(hide = true)]
     Supervise,
@@ -91,9 +103,21 @@ pub fn main() -> ExitCode {
 fn run(command: Command) -> anyhow::Result<()> {
     match command {
         Command::Join { invite, id, state } => {
+            let is_service = state.state_dir.is_none() && nix::unistd::geteuid().is_root();
             let state = StateDir::new(state.state_dir)?;
             let identity = block_on(link::join(&read_invite(&invite)?, id, &state))?;
             println!("Joined {} as {}.", identity.url, identity.agent_id);
+            if is_service && systemd::has_unit(UNIT) {
+                systemd::enable_and_restart(UNIT).with_context(|| {
+                    format!("it has joined, but {UNIT} did not start: see `journalctl -u {UNIT}`")
+                })?;
+                println!("Started {UNIT}.");
+            } else {
+                println!(
+                    "Start it with `flowlink-agent run --state-dir {}`.",
+                    state.path().display()
+                );
+            }
             Ok(())
         }
         Command::Run { config, state, embedding } => {
@@ -103,6 +127,12 @@ fn run(command: Command) -> anyhow::Result<()> {
             check::one(&command, json, config)
         }
         Command::Check { config, .. } => check::lines(config),
+        Command::Doctor { config, state } => {
+            block_on(doctor::run(config.config, StateDir::new(state.state_dir)?))
+        }
+        Command::Manuals { directory } => {
+            Ok(flowlink_service::write_manuals(Cli::command(), &directory)?)
+        }
         Command::Supervise => block_on(changes::supervise()),
     }
 }

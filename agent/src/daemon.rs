@@ -4,6 +4,7 @@ use std::{fs::File, path::PathBuf, sync::Arc};
 
 use anyhow::Context;
 use flowlink_sandbox::tree;
+use flowlink_service::{logging, systemd};
 use tokio::signal::unix::{SignalKind, signal};
 use url::Url;
 
@@ -15,6 +16,9 @@ pub struct Embedding {
     /// Connect here, in place of the address that the agent joined
     #[arg(long, hide = true)]
     url: Option<Url>,
+    /// The pin for that address
+    #[arg(long, hide = true)]
+    pin: Option<String>,
     /// Hide this directory from unattended work
     #[arg(long, hide = true)]
     hide: Vec<PathBuf>,
@@ -34,10 +38,12 @@ pub async fn run(
     embedding: Embedding,
 ) -> anyhow::Result<()> {
     flowlink_sandbox::memory::stay_small();
-    crate::start_logging();
-    let mut identity = link::Identity::load(&state).context(NeedsOperator)?;
+    logging::start();
+    let mut identity = link::Identity::load(&state)
+        .inspect_err(|_| systemd::status("Not joined: run `flowlink-agent join INVITE`"))
+        .context(NeedsOperator)?;
     if let Some(url) = embedding.url {
-        identity.url = url;
+        (identity.url, identity.pin) = (url, embedding.pin);
     }
     let only_agent = File::open(state.path())?;
     only_agent
@@ -48,13 +54,16 @@ pub async fn run(
     let mut terminate = signal(SignalKind::terminate())?;
     let mut interrupt = signal(SignalKind::interrupt())?;
     let agent = Agent::start(config, state, embedding.hide).context(NeedsOperator)?;
+    systemd::ready();
     let result = tokio::select! {
-        rejection = link::keep(&identity, &agent) => Err(anyhow::Error::new(rejection).context(NeedsOperator)),
-        result = serve_signals(&agent) => result,
-        _ = terminate.recv() => Ok(()),
-        _ = interrupt.recv() => Ok(()),
-        () = stdin_closed(), if embedding.until_stdin_closes => Ok(()),
-    };
+    never = systemd::feed_watchdog() => match never {},
+           rejection = link::keep(&identity, &agent) => Err(anyhow::Error::new(rejection).context(NeedsOperator)),
+           result = serve_signals(&agent) => result,
+           _ = terminate.recv() => Ok(()),
+           _ = interrupt.recv() => Ok(()),
+           () = stdin_closed(), if embedding.until_stdin_closes => Ok(()),
+       };
+    systemd::stopping();
     agent.stop().await;
     result
 }

@@ -8,20 +8,19 @@ mod changes;
 mod check;
 mod cli;
 mod daemon;
+mod doctor;
 mod files;
 mod host;
 mod jobs;
 mod link;
-mod logging;
 mod output;
+mod record;
 mod run;
 mod shim;
 mod state;
 mod system;
 
 use std::{env, path::Path, process::ExitCode};
-
-pub use logging::start_logging;
 
 const PROGRAM: &str = "flowlink-agent";
 
@@ -31,7 +30,7 @@ fn invoked_as(name: &str) -> bool {
 
 /// Whether this process was started as the agent, or as one of the agent's helpers.
 pub fn is_invoked() -> bool {
-    invoked_as(PROGRAM) || invoked_as(flowlink_shield::SHIM)
+    [PROGRAM, changes::SUPERVISOR].into_iter().any(invoked_as) || invoked_as(flowlink_shield::SHIM)
 }
 
 /// The agent's whole command line.

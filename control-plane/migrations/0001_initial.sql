@@ -13,6 +13,13 @@ CREATE TABLE tokens (
 );
 CREATE UNIQUE INDEX tokens_by_name ON tokens (name) WHERE revoked_at IS NULL;
 
+-- The server's own certificate authority, in PEM. It is here so that a backup and a replica have it.
+CREATE TABLE authority (
+    id BIGINT PRIMARY KEY,
+    private_key TEXT NOT NULL,
+    certificate TEXT NOT NULL
+);
+
 CREATE TABLE invites (
     hash TEXT PRIMARY KEY,
     labels TEXT NOT NULL,

@@ -30,6 +30,8 @@ pub struct Plane {
     pub dir: DataDir,
     /// The address that agents and people use. It ends with a slash.
     pub public_url: Url,
+    /// What clients pin, where the certificate at that address is from the server's own authority.
+    pub pin: Option<String>,
     pub store: Store,
     pub ledger: Ledger,
     pub tokens: Tokens,
@@ -68,6 +70,7 @@ impl Plane {
             failed_logins: FailedLogins::new(ledger.clone()),
             dir,
             public_url,
+            pin: None,
             store,
             ledger,
             fleet,
@@ -88,7 +91,7 @@ impl Plane {
         new: &NewInvite,
     ) -> Result<(Invite, Timestamp), Refusal> {
         let (secret, expires_at) = self.fleet.invite(actor, new).await?;
-        Ok((Invite { url: self.public_url.clone(), secret, pin: None }, expires_at))
+        Ok((Invite { url: self.public_url.clone(), secret, pin: self.pin.clone() }, expires_at))
     }
 
     pub async fn revoke_token(&self, actor: &str, name: &str) -> Result<Token, Refusal> {

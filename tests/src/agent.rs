@@ -36,6 +36,10 @@ impl Agent {
         command
     }
 
+    pub fn doctor(&self) -> Ran {
+        run(&mut self.command(&["doctor", "--config", &self.home.path("agent.toml")]))
+    }
+
     /// Does not wait for it to connect: see [`crate::Client::wait_for_agent`].
     pub fn start(&mut self) -> &mut Process {
         self.process.insert(Process::start(&mut self.run_command()))

@@ -18,8 +18,12 @@ pub(crate) static RUNTIME: LazyLock<Runtime> = LazyLock::new(|| {
 pub(crate) const FIRST_STATELESS: &str = "2026-07-28";
 
 pub(crate) fn http() -> reqwest::Client {
+    http_trusting([])
+}
+
+fn http_trusting(authorities: impl IntoIterator<Item = reqwest::Certificate>) -> reqwest::Client {
     LazyLock::force(&RUNTIME);
-    let builder = reqwest::Client::builder().no_proxy().tls_certs_only([]);
+    let builder = reqwest::Client::builder().no_proxy().tls_certs_only(authorities);
     builder.timeout(Duration::from_secs(70)).build().unwrap()
 }
 
@@ -64,6 +68,15 @@ impl Client {
     #[must_use]
     pub fn with_token(&self, token: &str) -> Self {
         Self { token: token.to_owned(), ..self.clone() }
+    }
+
+    /// A copy that trusts the authority with this PEM certificate, and no other.
+    #[must_use]
+    pub fn trusting(&self, authority: &str) -> Self {
+        Self {
+            http: http_trusting([reqwest::Certificate::from_pem(authority.as_bytes()).unwrap()]),
+            ..self.clone()
+        }
     }
 
     /// A copy that sends the headers and metadata of this MCP revision.

@@ -14,6 +14,7 @@
 mod account;
 mod agent;
 mod answer;
+mod authority;
 mod binaries;
 mod client;
 mod process;
@@ -26,6 +27,7 @@ mod stack;
 pub use account::{Account, is_root};
 pub use agent::Agent;
 pub use answer::Answer;
+pub use authority::Authority;
 pub use binaries::{binary, compile};
 pub use client::{Client, Response};
 pub use process::{Process, Ran, is_running, run, wait_until};

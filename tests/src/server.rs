@@ -15,6 +15,8 @@ pub struct Server {
     pub process: Process,
     /// Its data directory is `data` in here.
     pub home: Scratch,
+    /// Further flags, which a restart uses too.
+    pub options: Vec<String>,
     verb: &'static str,
     account: Account,
 }
@@ -27,7 +29,17 @@ impl Server {
 
     /// Starts `flowlink serve` or `flowlink up`, with its data in `home`.
     pub fn start(verb: &'static str, account: Account, home: Scratch) -> Self {
-        let (process, greeting) = launch(verb, account, &home, "127.0.0.1:0");
+        Self::start_with(verb, account, home, &[])
+    }
+
+    pub fn start_with(
+        verb: &'static str,
+        account: Account,
+        home: Scratch,
+        options: &[&str],
+    ) -> Self {
+        let options: Vec<_> = options.iter().map(ToString::to_string).collect();
+        let (process, greeting) = launch(verb, account, &home, "127.0.0.1:0", &options);
         let field = |name| text(&greeting, name);
         Self {
             url: field("url"),
@@ -35,6 +47,7 @@ impl Server {
             greeting,
             process,
             home,
+            options,
             verb,
             account,
         }
@@ -46,15 +59,21 @@ impl Server {
 
     /// Starts it again after [`Self::stop`], on the same address and data.
     pub fn restart(&mut self) {
-        let address = self.url.trim_start_matches("http://").trim_end_matches('/');
-        (self.process, self.greeting) = launch(self.verb, self.account, &self.home, address);
+        let address = self.url.split('/').nth(2).unwrap();
+        (self.process, self.greeting) =
+            launch(self.verb, self.account, &self.home, address, &self.options);
     }
 
     /// An operator command that is aimed at this server with the admin's token.
     pub fn command(&self, arguments: &[&str]) -> Command {
         let mut command = self.account.command("flowlink", &self.home);
-        command.args(arguments).env("FLOWLINK_URL", &self.url);
-        command.env("FLOWLINK_TOKEN", &self.admin_token);
+        command.args(arguments).env("FLOWLINK_TOKEN", &self.admin_token);
+        if self.url.starts_with("https") {
+            // The data directory has the pin.
+            command.env("FLOWLINK_DATA_DIR", self.home.path("data"));
+        } else {
+            command.env("FLOWLINK_URL", &self.url);
+        }
         command
     }
 
@@ -75,13 +94,27 @@ impl Server {
     }
 
     pub fn client(&self, token: &str) -> Client {
-        Client::new(&text(&self.greeting, "mcp_url"), token)
+        let client = Client::new(&format!("{}/mcp", self.url), token);
+        if self.url.starts_with("https") {
+            client.trusting(&self.home.read("data/ca.pem"))
+        } else {
+            client
+        }
     }
 }
 
-fn launch(verb: &str, account: Account, home: &Scratch, address: &str) -> (Process, Value) {
+fn launch(
+    verb: &str,
+    account: Account,
+    home: &Scratch,
+    address: &str,
+    options: &[String],
+) -> (Process, Value) {
     let mut command = account.command("flowlink", home);
-    command.args([verb, "--json", "--listen", address, "--data-dir", &home.path("data")]);
+    command.args([verb, "--json", "--data-dir", &home.path("data")]).args(options);
+    if !options.iter().any(|option| option == "--listen") {
+        command.args(["--listen", address]);
+    }
     let process = Process::start(&mut command);
     let line = process.line();
     let greeting = line.parse().unwrap_or_else(|error| panic!("{error}: {line}"));

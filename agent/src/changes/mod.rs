@@ -13,4 +13,4 @@ mod undo;
 pub use assess::{Change, needs_no_approval};
 pub use ledger::Ledger;
 use supervisor::Actor;
-pub use supervisor::supervise;
+pub use supervisor::{SUPERVISOR, supervise};

@@ -56,7 +56,7 @@ impl Host {
             .with_context(|| format!("cannot read {}", path.display()))?
             .unwrap_or_default();
         let regime = Regime::new(Terms::merge(&files, &overlay), &site, user.as_ref())?;
-        crate::logging::set_level(regime.terms.settings.log_level.value);
+        flowlink_service::logging::set_level(regime.terms.settings.log_level.value);
         Ok(Self {
             config,
             state,
@@ -162,7 +162,7 @@ impl Host {
         self.state
             .save(&path, &overlay)
             .map_err(|error| crate::files::refusal("write", &path, &error))?;
-        crate::logging::set_level(regime.terms.settings.log_level.value);
+        flowlink_service::logging::set_level(regime.terms.settings.log_level.value);
         let regime = Arc::new(regime);
         *sources = (files, overlay);
         *lock(&self.regime) = regime.clone();

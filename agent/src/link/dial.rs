@@ -10,16 +10,17 @@ use flowlink_proto::{
     limits::HANDSHAKE,
 };
 use futures_util::{SinkExt, StreamExt};
-use tokio::net::TcpStream;
 use tokio_tungstenite::{
     WebSocketStream,
     tungstenite::{self, Message, Utf8Bytes, protocol::WebSocketConfig},
 };
-use url::Url;
 
-use super::Identity;
+use super::{
+    Identity,
+    transport::{self, Transport},
+};
 
-pub type Socket = WebSocketStream<TcpStream>;
+pub type Socket = WebSocketStream<Box<dyn Transport>>;
 
 #[derive(Debug, thiserror::Error)]
 pub enum LinkError {
@@ -36,6 +37,10 @@ pub enum LinkError {
     Closed,
     #[error("the answer is not from a FlowLink control plane ({0})")]
     Stranger(serde_json::Error),
+    #[error(
+        "the address answered HTTP {0} in place of a WebSocket. A proxy in front must pass the Upgrade and Connection headers"
+    )]
+    NoUpgrade(tungstenite::http::StatusCode),
     #[error(transparent)]
     Io(#[from] io::Error),
     #[error("{0}")]
@@ -46,7 +51,10 @@ pub enum LinkError {
 
 impl From<tungstenite::Error> for LinkError {
     fn from(error: tungstenite::Error) -> Self {
-        Self::WebSocket(Box::new(error))
+        match error {
+            tungstenite::Error::Http(response) => Self::NoUpgrade(response.status()),
+            error => Self::WebSocket(Box::new(error)),
+        }
     }
 }
 
@@ -56,7 +64,7 @@ pub async fn open(
     facts: Facts,
 ) -> Result<Socket, LinkError> {
     let handshake = async {
-        let mut socket = connect(&identity.url).await?;
+        let mut socket = connect(identity).await?;
         let challenge = next_text(&mut socket).await?;
         let Versioned { wire_version } =
             serde_json::from_str(&challenge).map_err(LinkError::Stranger)?;
@@ -77,18 +85,10 @@ pub async fn open(
     tokio::time::timeout(2 * HANDSHAKE, handshake).await.map_err(|_| LinkError::Silent)?
 }
 
-async fn connect(base: &Url) -> Result<Socket, LinkError> {
-    let url =
-        format!("{}/{LINK_PATH}", base.as_str().trim_end_matches('/')).replacen("http", "ws", 1);
-    let address = format!(
-        "{}:{}",
-        base.host_str().unwrap_or_default(),
-        base.port_or_known_default().unwrap_or_default()
-    );
-    let stream = TcpStream::connect(address).await?;
-    stream.set_nodelay(true)?;
-    // A small reply then waits behind one chunk of a large one, and not behind a full send buffer.
-    socket2::SockRef::from(&stream).set_tcp_notsent_lowat(128 * 1024)?;
+async fn connect(identity: &Identity) -> Result<Socket, LinkError> {
+    let base = identity.url.as_str().trim_end_matches('/');
+    let url = format!("{base}/{LINK_PATH}").replacen("http", "ws", 1);
+    let stream = transport::connect(identity).await?;
     let config = WebSocketConfig::default()
         .read_buffer_size(4096)
         .max_frame_size(Some(FRAME_BYTES))

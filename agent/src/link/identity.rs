@@ -21,6 +21,8 @@ pub struct Identity {
     pub url: Url,
     /// The server's authority, as the invite gave it.
     pub pin: Option<String>,
+    /// The proxy that it joined through, since a service does not have the shell's environment.
+    pub proxy: Option<String>,
     /// The Ed25519 private key, which never leaves this host.
     seed: Blob,
 }
@@ -55,7 +57,13 @@ pub async fn join(
     let facts = crate::system::facts(0);
     let agent_id = id.map_or_else(|| named_after_host(&facts), Ok)?;
     let seed = random_bytes::<32>().to_vec().into();
-    let identity = Identity { agent_id, url: invite.url.clone(), pin: invite.pin.clone(), seed };
+    let identity = Identity {
+        agent_id,
+        url: invite.url.clone(),
+        pin: invite.pin.clone(),
+        proxy: super::transport::proxy_setting(&invite.url),
+        seed,
+    };
 
     // Saved first, so that a state directory that cannot be written costs no invite.
     state.create()?;

@@ -3,6 +3,7 @@
 mod dial;
 mod identity;
 mod session;
+mod transport;
 
 use std::{
     sync::Arc,
@@ -16,6 +17,7 @@ use flowlink_proto::{
     random_bytes,
     text::one_line,
 };
+use flowlink_service::systemd;
 pub use identity::{Identity, join};
 pub use session::Hold;
 
@@ -31,6 +33,11 @@ const BACKOFF: ExponentialBuilder = ExponentialBuilder::new()
 /// A link that lasted this long was sound, so the next wait starts short again.
 const SOUND_AFTER: Duration = Duration::from_secs(2);
 
+/// Finds out whether the control plane can be reached and knows this agent.
+pub async fn check(identity: &Identity) -> Result<(), LinkError> {
+    dial::open(identity, Purpose::Check, crate::system::facts(0)).await.map(drop)
+}
+
 /// Keeps a link open, until the control plane says that this agent is not to come back.
 pub async fn keep(identity: &Identity, agent: &Arc<Agent>) -> Rejection {
     let purpose = Purpose::Serve { instance: hex::encode(random_bytes::<16>()) };
@@ -40,6 +47,7 @@ pub async fn keep(identity: &Identity, agent: &Arc<Agent>) -> Rejection {
         let error = match dial::open(identity, purpose.clone(), agent.facts()).await {
             Ok(socket) => {
                 tracing::info!("Connected to {} as {}", identity.url, identity.agent_id);
+                systemd::status(&format!("Connected to {} as {}", identity.url, identity.agent_id));
                 last_complaint.clear();
                 let opened = Instant::now();
                 let error = session::serve(socket, agent).await;
@@ -56,6 +64,7 @@ pub async fn keep(identity: &Identity, agent: &Arc<Agent>) -> Rejection {
         };
         if complaint != last_complaint {
             tracing::warn!("No link to {}: {}. Trying again", identity.url, one_line(&complaint));
+            systemd::status(&format!("No link to {}: {}", identity.url, one_line(&complaint)));
             last_complaint = complaint;
         }
         tokio::time::sleep(delays.next().unwrap_or_default()).await;

@@ -7,7 +7,7 @@ mod status;
 use flowlink_proto::handshake::Facts;
 pub use info::info;
 pub use kill::kill;
-pub use status::status;
+pub use status::{failed_trials, status};
 
 pub fn facts(landlock_abi: u8) -> Facts {
     Facts {

@@ -78,9 +78,8 @@ async fn probe(runner: &Arc<Runner>, regime: Arc<Regime>, status: &mut SandboxSt
             })
     };
     let split: Vec<_> = reach.writable.iter().filter(is_split).cloned().collect();
-    let passed = try_all(runner, regime).await;
-    let tried =
-        TRIALS.iter().enumerate().map(|(number, (claim, _))| (*claim, passed.contains(&number)));
+    let failed = failed_trials(runner, regime).await;
+    let tried = TRIALS.iter().map(|(claim, _)| (*claim, !failed.contains(claim)));
     let known = [
         ("Listed secrets are hidden", true),
         ("A uid that nothing else uses", is_root),
@@ -109,8 +108,8 @@ async fn probe(runner: &Arc<Runner>, regime: Arc<Regime>, status: &mut SandboxSt
         .push("Access times change, and a FIFO that anyone may read can be drained".into());
 }
 
-/// The numbers of the trials that passed.
-async fn try_all(runner: &Arc<Runner>, regime: Arc<Regime>) -> Vec<usize> {
+/// The claims that a real job did not bear out.
+pub async fn failed_trials(runner: &Arc<Runner>, regime: Arc<Regime>) -> Vec<&'static str> {
     let script: Vec<_> = TRIALS
         .iter()
         .enumerate()
@@ -128,5 +127,12 @@ async fn try_all(runner: &Arc<Runner>, regime: Arc<Regime>) -> Vec<usize> {
     let output = Output::new(Capture::passing(PathBuf::new()));
     let _ = runner.unattended(line, &output, std::future::pending()).await;
     let page = output.with(|capture| capture.kept().page(Stream::Stdout, 0, 4096, true)).await;
-    String::from_utf8_lossy(&page.bytes).lines().filter_map(|line| line.parse().ok()).collect()
+    let passed: Vec<usize> =
+        String::from_utf8_lossy(&page.bytes).lines().filter_map(|line| line.parse().ok()).collect();
+    TRIALS
+        .iter()
+        .enumerate()
+        .filter(|(number, _)| !passed.contains(number))
+        .map(|(_, trial)| trial.0)
+        .collect()
 }

@@ -25,6 +25,8 @@ pub struct CreatedToken {
     #[serde(flatten)]
     pub facts: Token,
     pub mcp_url: Url,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub pin: Option<String>,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -49,7 +51,7 @@ pub async fn create_token(
     admit(&plane, &caller, Scope::ServerAdmin, "token create").await?;
     let (new, token) = (Upload::read(&caller, body).await?.json()?, Secret::random(Tokens::PREFIX));
     let facts = plane.tokens.create(caller.name(), &new, &token).await?;
-    Ok(Json(CreatedToken { token, facts, mcp_url: plane.mcp_url() }))
+    Ok(Json(CreatedToken { token, facts, mcp_url: plane.mcp_url(), pin: plane.pin.clone() }))
 }
 
 pub async fn revoke_token(

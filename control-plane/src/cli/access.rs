@@ -57,6 +57,9 @@ impl TokenCommand {
                     "This is the {role} token {}. It is not shown again.",
                     new.name
                 ));
+                if let Some(pin) = &created.pin {
+                    operator.hint(&format!("On another machine, also set FLOWLINK_PIN={pin}"));
+                }
             }
             Self::List => {
                 let remote = operator.remote()?;

@@ -14,7 +14,7 @@ mod serve;
 
 use std::{io, path::PathBuf, process::ExitCode};
 
-use clap::{Args, Parser, Subcommand};
+use clap::{Args, CommandFactory, Parser, Subcommand};
 use flowlink_proto::{Refusal, text::visible};
 use operator::Operator;
 
@@ -76,6 +76,9 @@ enum Command {
     Backup(backup::Backup),
     /// Make a new data directory from a backup
     Restore(backup::Restore),
+    /// Write the man pages and shell completions
+    #[command(hide = true)]
+    Manuals { directory: PathBuf },
 }
 
 impl Command {
@@ -91,6 +94,9 @@ impl Command {
             Self::Approvals(command) => command.run(operator).await?,
             Self::Backup(command) => command.run(operator).await?,
             Self::Restore(command) => command.run(operator).await?,
+            Self::Manuals { directory } => {
+                flowlink_service::write_manuals(Cli::command(), &directory)?;
+            }
             Self::Deregister(command) => return command.run(operator).await,
             Self::Exec(command) => return command.run(operator).await,
             Self::Approve(command) => return command.run(operator).await,

@@ -13,6 +13,7 @@ use serde::Serialize;
 use super::{Common, remote::Remote};
 use crate::{
     api::Answered,
+    outbound::Address,
     server::{Config, LocalAccess},
     store::{DataDir, to_json},
     tools::Facts,
@@ -22,6 +23,7 @@ pub struct Operator {
     pub common: Common,
     url: Option<String>,
     token: Option<Secret>,
+    pin: Option<String>,
 }
 
 pub fn print(text: &str) -> io::Result<()> {
@@ -50,6 +52,7 @@ impl Operator {
         Self {
             common,
             url: variable("FLOWLINK_URL"),
+            pin: variable("FLOWLINK_PIN"),
             token: variable("FLOWLINK_TOKEN").map(Into::into),
         }
     }
@@ -78,15 +81,13 @@ impl Operator {
             (Some(url), Some(token)) => {
                 let base = format!("{}/", url.trim_end_matches('/').trim_end_matches("/mcp"));
                 let url = base.parse().ok().filter(url::Url::has_host);
-                Remote::new(
-                    url.context("FLOWLINK_URL is not a URL such as https://host:9080")?,
-                    token,
-                )
+                let url = url.context("FLOWLINK_URL is not a URL such as https://host:9080")?;
+                Remote::new(Address { url, pin: self.pin.clone() }, token)
             }
             (Some(_), None) => bail!("FLOWLINK_URL is set, so FLOWLINK_TOKEN must be set too"),
             (None, token) => {
                 let local = LocalAccess::find(&self.data_dir()?)?;
-                Remote::new(local.url.clone(), token.unwrap_or_else(|| pick(local)))
+                Remote::new(local.address(), token.unwrap_or_else(|| pick(local)))
             }
         }
     }

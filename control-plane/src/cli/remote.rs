@@ -2,14 +2,14 @@
 
 use std::time::Duration;
 
-use anyhow::{Context, anyhow, ensure};
+use anyhow::{Context, anyhow};
 use flowlink_proto::{Refusal, Secret, limits::ANSWER_WITHIN};
 use reqwest::{Client, Method, RequestBuilder, Response};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 use url::Url;
 
-use crate::{api::Answered, outbound};
+use crate::{api::Answered, outbound::Address};
 
 pub struct Remote {
     client: Client,
@@ -18,13 +18,9 @@ pub struct Remote {
 }
 
 impl Remote {
-    pub fn new(url: Url, token: Secret) -> anyhow::Result<Self> {
-        ensure!(
-            url.scheme() == "https" || outbound::is_loopback(&url),
-            "a token must not cross a network without TLS: use an https:// address, not {url}"
-        );
-        let client = outbound::client(&url).connect_timeout(Duration::from_secs(10)).build()?;
-        Ok(Self { client, url, token })
+    pub fn new(address: Address, token: Secret) -> anyhow::Result<Self> {
+        let client = address.client()?.connect_timeout(Duration::from_secs(10)).build()?;
+        Ok(Self { client, url: address.url, token })
     }
 
     /// A request for `/api/` and then these segments.
@@ -40,7 +36,8 @@ impl Remote {
     pub async fn send(&self, request: RequestBuilder) -> anyhow::Result<Response> {
         let response = request.send().await.map_err(|error| {
             let cause = anyhow::Error::new(error).root_cause().to_string();
-            anyhow!("cannot reach the control plane at {}: {cause}. Is it running?", self.url)
+            let advice = if cause.contains("certificate") { "If it uses its own authority, set FLOWLINK_PIN as `flowlink token create` printed it." } else { "Is it running?" };
+anyhow!("cannot reach the control plane at {}: {cause}. {advice}", self.url)
         })?;
         let status = response.status();
         if status.is_success() {

@@ -9,7 +9,7 @@ use url::Url;
 use super::{Common, connect::McpClient, operator::print};
 use crate::{
     access::Role,
-    server::{Config, LocalAgent, Server},
+    server::{AUTHORITY_FILE, Config, LocalAgent, Server},
 };
 
 #[derive(Args)]
@@ -23,6 +23,15 @@ pub struct Options {
     /// The address that agents and people use, as behind a proxy
     #[arg(long, value_name = "URL")]
     public_url: Option<Url>,
+    /// Use TLS on a loopback address too
+    #[arg(long)]
+    tls: bool,
+    /// A PEM certificate chain, in place of the server's own authority
+    #[arg(long, value_name = "FILE", requires = "tls_key")]
+    tls_cert: Option<PathBuf>,
+    /// That certificate's private key
+    #[arg(long, value_name = "FILE", requires = "tls_cert")]
+    tls_key: Option<PathBuf>,
 }
 
 fn shown(url: &Url) -> &str {
@@ -31,9 +40,12 @@ fn shown(url: &Url) -> &str {
 
 impl Options {
     async fn start(self, mut config: Config, common: &Common) -> anyhow::Result<Server> {
-        flowlink_agent::start_logging();
+        flowlink_service::logging::start();
         config.listen = self.listen.unwrap_or(config.listen);
         config.public_url = self.public_url.or(config.public_url);
+        config.tls |= self.tls;
+        config.tls_cert = self.tls_cert.or(config.tls_cert);
+        config.tls_key = self.tls_key.or(config.tls_key);
         config.data_dir = common.data_dir.clone().or(config.data_dir);
         Server::start(config).await
     }
@@ -89,10 +101,13 @@ async fn greeting(server: &Server, common: &Common) -> anyhow::Result<String> {
     });
     let data_dir = common.data_dir.as_ref().map(|_| server.plane.dir.path().display());
     let data_dir = data_dir.map(|dir| format!(" --data-dir '{dir}'")).unwrap_or_default();
+    let authority = server.plane.pin.as_ref().map(|_| server.plane.dir.path().join(AUTHORITY_FILE));
+    let cacert =
+        authority.map(|file| format!(" --cacert '{}'", file.display())).unwrap_or_default();
     Ok(format!(
         "FlowLink is up at {url}, with this machine as the agent \"{agent_id}\".\n\n\
          Connect Claude Code:\n  {}\n\n\
-         Or try a call:\n  curl {mcp_url} -H 'Authorization: Bearer {}' -d '{call}'\n\n\
+         Or try a call:\n  curl{cacert} {mcp_url} -H 'Authorization: Bearer {}' -d '{call}'\n\n\
          Approve changes in another terminal:\n  flowlink approvals --watch{data_dir}\n\n\
          Admin token (never give it to an assistant): {}",
         McpClient::ClaudeCode.set_up(&mcp_url, &assistant),

@@ -21,6 +21,12 @@ pub struct Config {
     pub data_dir: Option<PathBuf>,
     /// The address that agents and people use, if it is not the one listened on.
     pub public_url: Option<Url>,
+    /// Use TLS on a loopback address too.
+    pub tls: bool,
+    pub tls_cert: Option<PathBuf>,
+    pub tls_key: Option<PathBuf>,
+    /// Whether a proxy with a certificate of its own answers at `public_url`.
+    pub behind_proxy: bool,
     #[serde(deserialize_with = "clock::duration")]
     audit_retention: Duration,
     #[serde(deserialize_with = "clock::duration")]
@@ -34,6 +40,10 @@ impl Default for Config {
             listen: "127.0.0.1:9080".to_owned(),
             data_dir: None,
             public_url: None,
+            tls: false,
+            tls_cert: None,
+            tls_key: None,
+            behind_proxy: false,
             audit_retention: Duration::from_hours(400 * 24),
             request_retention: Duration::from_hours(7 * 24),
             webhook: None,
@@ -66,6 +76,10 @@ impl Config {
     pub(super) fn public_base(&self) -> anyhow::Result<Option<Url>> {
         let Some(url) = &self.public_url else { return Ok(None) };
         ensure!(is_http(url), "the public URL {url} must start with http:// or https://");
+        ensure!(
+            url.scheme() == "https" || crate::outbound::is_loopback(url),
+            "the public URL {url} must start with https://, since tokens must not cross a network without TLS"
+        );
         Ok(Some(url.join(&format!("{}/", url.path().trim_end_matches('/')))?))
     }
 

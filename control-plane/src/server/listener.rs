@@ -3,7 +3,7 @@
 use std::{io, net::SocketAddr, pin::pin, sync::Arc, time::Duration};
 
 use axum::Router;
-use flowlink_proto::limits::SILENCE;
+use flowlink_proto::limits::{HANDSHAKE, SILENCE};
 use hyper::{
     server::conn::http1,
     service::{Service, service_fn},
@@ -14,7 +14,11 @@ use hyper_util::{
 };
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use socket2::SockRef;
-use tokio::net::{TcpListener, TcpSocket, TcpStream};
+use tokio::{
+    io::{AsyncRead, AsyncWrite},
+    net::{TcpListener, TcpSocket, TcpStream},
+};
+use tokio_rustls::TlsAcceptor;
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
 use crate::gate::{Lobby, Peer};
@@ -46,6 +50,7 @@ fn raise_descriptor_limit() -> nix::Result<usize> {
 
 pub async fn accept(
     listener: TcpListener,
+    tls: Option<TlsAcceptor>,
     router: Router,
     connections: TaskTracker,
     stopping: CancellationToken,
@@ -55,7 +60,17 @@ pub async fn accept(
         match stopping.run_until_cancelled(listener.accept()).await {
             Some(Ok((stream, from))) => {
                 let peer = Peer { address: from.ip(), seat: Arc::new(lobby.enter(number)) };
-                connections.spawn(converse(stream, peer, router.clone(), stopping.clone()));
+                let (router, stopping) = (router.clone(), stopping.clone());
+                match &tls {
+                    Some(tls) => connections.spawn(converse_securely(
+                        tls.clone(),
+                        stream,
+                        peer,
+                        router,
+                        stopping,
+                    )),
+                    None => connections.spawn(converse(stream, peer, router, stopping)),
+                };
             }
             Some(Err(error)) => {
                 tracing::warn!("cannot accept a connection: {error}");
@@ -66,7 +81,26 @@ pub async fn accept(
     }
 }
 
-async fn converse(stream: TcpStream, peer: Peer, router: Router, stopping: CancellationToken) {
+async fn converse_securely(
+    tls: TlsAcceptor,
+    stream: TcpStream,
+    peer: Peer,
+    router: Router,
+    stopping: CancellationToken,
+) {
+    let handshake =
+        peer.seat.evicted.run_until_cancelled(tokio::time::timeout(HANDSHAKE, tls.accept(stream)));
+    if let Some(Ok(Ok(stream))) = Box::pin(handshake).await {
+        converse(Box::new(stream), peer, router, stopping).await;
+    }
+}
+
+async fn converse(
+    stream: impl AsyncRead + AsyncWrite + Send + Unpin + 'static,
+    peer: Peer,
+    router: Router,
+    stopping: CancellationToken,
+) {
     let (evicted, router) = (peer.seat.evicted.clone(), TowerToHyperService::new(router));
     let service = service_fn(move |mut request: hyper::Request<_>| {
         request.extensions_mut().insert(peer.clone());

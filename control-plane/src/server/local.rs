@@ -12,6 +12,7 @@ use url::Url;
 use crate::{
     access::{NewToken, Role, Tokens},
     audit::SYSTEM,
+    outbound::Address,
     plane::Plane,
     store::{DataDir, to_json},
 };
@@ -21,6 +22,7 @@ const FILE: &str = "local.json";
 #[derive(Debug, Serialize, Deserialize)]
 pub struct LocalAccess {
     pub url: Url,
+    pub pin: Option<String>,
     pub operator_token: Secret,
     /// What `exec` and `undo` ask with, so that the operator's token may approve it.
     pub shell_token: Secret,
@@ -29,6 +31,10 @@ pub struct LocalAccess {
 impl LocalAccess {
     fn read(dir: &DataDir) -> anyhow::Result<Self> {
         Ok(serde_json::from_slice(&fs::read(dir.path().join(FILE))?)?)
+    }
+
+    pub fn address(&self) -> Address {
+        Address { url: self.url.clone(), pin: self.pin.clone() }
     }
 
     /// The way to the server that is running in `dir`.
@@ -50,11 +56,16 @@ impl LocalAccess {
     }
 
     /// Writes the file, keeping the tokens of the last start if they are still good.
-    pub(super) async fn renew(plane: &Plane, url: Url) -> anyhow::Result<Self> {
+    pub(super) async fn renew(
+        plane: &Plane,
+        url: Url,
+        pin: Option<String>,
+    ) -> anyhow::Result<Self> {
         let old = Self::read(&plane.dir).ok().map(|old| (old.operator_token, old.shell_token));
         let (operator, shell) = old.unzip();
         let access = Self {
             url,
+            pin,
             operator_token: keep_or_make(plane, operator, "local-operator").await?,
             shell_token: keep_or_make(plane, shell, "local-shell").await?,
         };

@@ -1,17 +1,23 @@
 //! A running control plane: its start, its one port and its stop.
 
+mod addresses;
+mod authority;
 mod config;
 mod listener;
 mod local;
 mod routes;
+mod tls;
 mod up;
 
 use std::{fs::File, sync::Arc, time::Duration};
 
-use anyhow::{Context, ensure};
+use anyhow::Context;
+pub use authority::AUTHORITY_FILE;
 pub use config::Config;
 use flowlink_proto::Secret;
+use flowlink_service::systemd;
 pub use local::LocalAccess;
+use tls::Tls;
 use tokio::{
     net::TcpListener,
     signal::unix::{Signal, SignalKind, signal},
@@ -44,31 +50,50 @@ pub struct Server {
 }
 
 impl Server {
-    pub async fn start(config: Config) -> anyhow::Result<Self> {
+    pub async fn start(mut config: Config) -> anyhow::Result<Self> {
         let stop_signals = [signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?];
+        let hangup = signal(SignalKind::hangup())?;
         let listener = bind(&config.listen).await?;
-        let url: Url = format!("http://{}", listener.local_addr()?).parse()?;
+        let address = listener.local_addr()?;
+        let has_tls = config.tls || config.tls_cert.is_some() || !address.ip().is_loopback();
+        let [url, local_url] = addresses::urls(address, has_tls)?;
         let public_url = config.public_base()?.unwrap_or_else(|| url.clone());
         let (dir, retention) = (DataDir::locate(config.data_dir.clone())?, config.retention());
         let claim = dir.claim().await?;
-        let plane = Arc::new(Plane::open(dir, public_url, config.webhook).await?);
+        let mut plane = Plane::open(dir, public_url, config.webhook.take()).await?;
+        let tls = if has_tls { Some(Tls::open(&plane, &config, address).await?) } else { None };
+        let pin = tls.as_ref().map(|tls| tls.pin.clone());
+        let is_own_certificate = config.tls_cert.is_none()
+            && !config.behind_proxy
+            && plane.public_url.scheme() == "https";
+        plane.pin = pin.clone().filter(|_| is_own_certificate);
+        let plane = Arc::new(plane);
         let is_new = plane.tokens.list().await?.is_empty();
         let started = Entry::new(SYSTEM, Event::ServerStarted);
         plane.ledger.commit(started.fact("version", env!("CARGO_PKG_VERSION"))).await?;
-        let local = LocalAccess::renew(&plane, url.clone()).await?;
+        let local = LocalAccess::renew(&plane, local_url, pin).await?;
 
         let (connections, keeper) = (TaskTracker::new(), Arc::clone(&plane));
         let router = routes::router(&plane);
         let tasks = [
             tokio::spawn(listener::accept(
                 listener,
+                tls.as_ref().map(Tls::acceptor).transpose()?,
                 router,
                 connections.clone(),
                 plane.stopping.clone(),
             )),
-            tokio::spawn(async move { keeper.keep_up(retention).await }),
+            tokio::spawn(async move {
+                tokio::join!(
+                    keeper.keep_up(retention),
+                    tls::keep_fresh(tls, hangup),
+                    systemd::feed_watchdog()
+                );
+            }),
         ];
         let tasks = tasks.map(AbortOnDropHandle::new);
+        systemd::status(&format!("Listening on {url}"));
+        systemd::ready();
         Ok(Self {
             plane,
             url,
@@ -96,6 +121,7 @@ impl Server {
 
     /// Changes that are running go on, and the next start fetches their results.
     pub async fn stop(self) -> anyhow::Result<()> {
+        systemd::stopping();
         self.plane.stopping.cancel();
         self.connections.close();
         let _ = tokio::time::timeout(LAST_ANSWERS, self.connections.wait()).await;
@@ -109,11 +135,6 @@ async fn bind(address: &str) -> anyhow::Result<TcpListener> {
     let found = tokio::net::lookup_host(address).await.ok().and_then(|mut found| found.next());
     let found =
         found.with_context(|| format!("{address:?} is not an address such as 127.0.0.1:9080"))?;
-    ensure!(
-        found.ip().is_loopback(),
-        "{address} is not a loopback address, and tokens must not cross a network without TLS: \
-         listen on 127.0.0.1 behind a TLS proxy, and give the proxy's address as --public-url"
-    );
     listener::bind(found)
         .with_context(|| format!("cannot listen on {address} (--listen names another address)"))
 }

@@ -14,10 +14,9 @@ use tokio::{
     process::{Child, ChildStdin, Command},
     time::{sleep, timeout},
 };
-use url::Url;
 
 use super::Server;
-use crate::{access::Labels, audit::SYSTEM, fleet::NewInvite, plane::Plane};
+use crate::{access::Labels, audit::SYSTEM, fleet::NewInvite, outbound::Address, plane::Plane};
 
 const SHORTEST_PAUSE: Duration = Duration::from_millis(100);
 const LONGEST_PAUSE: Duration = Duration::from_secs(10);
@@ -25,7 +24,7 @@ const LONGEST_PAUSE: Duration = Duration::from_secs(10);
 pub struct LocalAgent {
     id: AgentId,
     plane: Arc<Plane>,
-    url: Url,
+    address: Address,
     /// The agent ends when its input closes, so it cannot outlive this process.
     process: (Child, Option<ChildStdin>),
 }
@@ -43,20 +42,24 @@ fn agent_command(plane: &Plane, verb: &str) -> anyhow::Result<Command> {
         .arg("--state-dir")
         .arg(state_dir(plane))
         .process_group(0);
+    command.env_remove("NOTIFY_SOCKET").env("NO_PROXY", "*");
     command.env_remove("FLOWLINK_TOKEN").stdin(Stdio::piped()).stdout(Stdio::null());
     Ok(command)
 }
 
-fn run(plane: &Plane, url: &Url) -> anyhow::Result<(Child, Option<ChildStdin>)> {
+fn run(plane: &Plane, address: &Address) -> anyhow::Result<(Child, Option<ChildStdin>)> {
     let mut command = agent_command(plane, "run")?;
-    command.args(["--url", url.as_str(), "--until-stdin-closes", "--hide"]).arg(plane.dir.path());
+    command
+        .args(["--url", address.url.as_str(), "--until-stdin-closes", "--hide"])
+        .arg(plane.dir.path());
+    command.args(address.pin.iter().flat_map(|pin| ["--pin", pin]));
     let mut child = command.spawn().context("cannot start the local agent")?;
     let input = child.stdin.take();
     Ok((child, input))
 }
 
 /// Joins afresh, unless both sides still know each other.
-async fn join(plane: &Plane, url: &Url, id: &AgentId) -> anyhow::Result<()> {
+async fn join(plane: &Plane, address: &Address, id: &AgentId) -> anyhow::Result<()> {
     let identity = state_dir(plane).join("identity.json");
     match (plane.fleet.find(id).await?.is_some(), identity.exists()) {
         (true, true) => return Ok(()),
@@ -65,7 +68,11 @@ async fn join(plane: &Plane, url: &Url, id: &AgentId) -> anyhow::Result<()> {
         (false, false) => {}
     }
     let new = NewInvite { labels: Labels::new(), uses: 1, expires_in_secs: 60 };
-    let invite = Invite { url: url.clone(), ..plane.invite(SYSTEM, &new).await?.0 };
+    let invite = Invite {
+        url: address.url.clone(),
+        pin: address.pin.clone(),
+        ..plane.invite(SYSTEM, &new).await?.0
+    };
     let mut child = agent_command(plane, "join")?.args(["-", "--id", id.as_str()]).spawn()?;
     if let Some(mut input) = child.stdin.take() {
         input.write_all(format!("{invite}\n").as_bytes()).await?;
@@ -79,9 +86,9 @@ impl LocalAgent {
 
     /// Returns once the agent is connected.
     pub async fn start(server: &Server) -> anyhow::Result<Self> {
-        let (plane, url, id) = (&server.plane, &server.url, Self::NAME.parse()?);
-        join(plane, url, &id).await?;
-        let mut process = run(plane, url)?;
+        let (plane, address, id) = (&server.plane, &server.local.address(), Self::NAME.parse()?);
+        join(plane, address, &id).await?;
+        let mut process = run(plane, address)?;
         let connected = async {
             loop {
                 let arrival = plane.fleet.arrivals.notified();
@@ -97,7 +104,7 @@ impl LocalAgent {
             }
             status = process.0.wait() => bail!("the local agent stopped at its start ({})", status?),
         }
-        Ok(Self { id, plane: Arc::clone(plane), url: url.clone(), process })
+        Ok(Self { id, plane: Arc::clone(plane), address: address.clone(), process })
     }
 
     /// Restarts the agent whenever it dies, unless it was deregistered. It returns only an error.
@@ -116,7 +123,7 @@ impl LocalAgent {
             pause = pause.min(LONGEST_PAUSE);
             tracing::warn!("the local agent stopped ({status}), and is being started again");
             sleep(pause).await;
-            self.process = run(&self.plane, &self.url)?;
+            self.process = run(&self.plane, &self.address)?;
         }
     }
 

@@ -4,6 +4,7 @@
 
 mod approvals;
 mod bad_input;
+mod doctor;
 mod exec;
 mod files;
 mod host;
@@ -24,6 +25,7 @@ mod sdk;
 mod secrets;
 mod supervision;
 mod terminal;
+mod tls;
 mod tokens;
 mod undo;
 mod writes;

@@ -83,7 +83,7 @@ fn kept_output() {
         };
         assert_has(page(len - 4).success(), &["end\n"]);
         assert_eq!(
-            page(KEPT_OUTPUT_BYTES / 2 + 100_000).0.to_string().contains("not kept"),
+            page(KEPT_OUTPUT_BYTES / 2).0.to_string().contains("not kept"),
             !is_whole,
             "{len}"
         );

@@ -12,5 +12,6 @@ mod limits;
 mod nginx;
 mod patience;
 mod readers;
+mod reverse_proxy;
 mod soak;
 mod stage;

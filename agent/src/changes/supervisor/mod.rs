@@ -14,7 +14,7 @@ use std::{
 
 use flowlink_proto::{Binding, Grant, Outcome, Refusal, RefusalKind, Status, Stream, framing};
 use flowlink_sandbox::{Rights, descriptors};
-pub use launch::launch;
+pub use launch::{SUPERVISOR, launch};
 use serde::{Deserialize, Serialize};
 use tokio::signal::unix::{Signal, SignalKind, signal};
 
