@@ -23,12 +23,22 @@ const SYSTEM: &[&str] = &[
 #[rustfmt::skip]
 const STORES: &[&str] = &[
     "/backup", "/backups", "/data", "/home", "/media", "/mnt", "/opt", "/root", "/srv",
-    "/usr/local", "/var/backups", "/var/lib/containerd", "/var/lib/containers", "/var/lib/docker",
-    "/var/lib/docker/overlay2", "/var/lib/docker/volumes", "/var/lib/dpkg",
-    "/var/lib/elasticsearch", "/var/lib/etcd", "/var/lib/flowlink", "/var/lib/flowlink-agent",
-    "/var/lib/kubelet", "/var/lib/libvirt", "/var/lib/libvirt/images", "/var/lib/mongo",
-    "/var/lib/mongodb", "/var/lib/mysql", "/var/lib/pgsql", "/var/lib/postgresql", "/var/lib/redis",
-    "/var/lib/rpm", "/var/log", "/var/spool", "/var/www", "/etc/kubernetes",
+    "/usr/local", "/var/backups", "/var/lib/ceph", "/var/lib/containerd", "/var/lib/containers",
+    "/var/lib/docker", "/var/lib/docker/overlay2", "/var/lib/docker/volumes", "/var/lib/dpkg",
+    "/var/lib/flowlink", "/var/lib/flowlink-agent", "/var/lib/jenkins", "/var/lib/kubelet",
+    "/var/lib/libvirt", "/var/lib/libvirt/images", "/var/lib/longhorn", "/var/lib/lxd",
+    "/var/lib/rancher", "/var/lib/rancher/k3s", "/var/lib/rpm", "/var/lib/vz", "/var/log",
+    "/var/mail", "/var/opt", "/var/opt/gitlab", "/var/spool", "/var/vmail", "/var/www",
+    "/etc/kubernetes", "/etc/kubernetes/pki", "/etc/pve",
+];
+
+/// The folders of database servers, beneath `/var/lib` or a data volume.
+#[rustfmt::skip]
+const DATABASES: &[&str] = &[
+    "cassandra", "clickhouse", "cockroach", "consul", "couchdb", "elasticsearch", "etcd",
+    "influxdb", "kafka", "mariadb", "minio", "mongo", "mongodb", "mysql", "neo4j", "opensearch",
+    "pgdata", "pgsql", "postgres", "postgresql", "prometheus", "rabbitmq", "redis", "vault",
+    "zookeeper",
 ];
 
 #[rustfmt::skip]
@@ -117,9 +127,22 @@ pub fn is_within(path: &str, folders: &[impl AsRef<str>]) -> bool {
 }
 
 pub fn is_system_program(path: &str) -> bool {
-    const FOLDERS: &[&str] =
-        &["/bin", "/sbin", "/usr/bin", "/usr/sbin", "/usr/local/bin", "/usr/local/sbin"];
-    path.rsplit_once('/').is_none_or(|(folder, _)| FOLDERS.contains(&folder))
+    const FOLDERS: &[&str] = &[
+        "/bin",
+        "/sbin",
+        "/usr/bin",
+        "/usr/sbin",
+        "/usr/local/bin",
+        "/usr/local/sbin",
+        "/snap/bin",
+    ];
+    let is_postgres = |folder: &str| {
+        let rest =
+            folder.strip_prefix("/usr/lib/postgresql/").or(folder.strip_prefix("/usr/pgsql-"));
+        rest.and_then(|rest| rest.strip_suffix("/bin"))
+            .is_some_and(|major| major.parse::<u8>().is_ok())
+    };
+    path.rsplit_once('/').is_none_or(|(folder, _)| FOLDERS.contains(&folder) || is_postgres(folder))
 }
 
 /// Whether a write there goes nowhere, or only to the command's own output.
@@ -154,16 +177,25 @@ pub fn is_system(path: &str) -> bool {
 
 pub fn is_vital(path: &str) -> bool {
     let is_home = path.strip_prefix("/home/").is_some_and(|user| !user.contains(['/', UNKNOWN]));
-    is_system(path) || STORES.contains(&path) || is_home || is_database_cluster(path)
+    is_system(path) || STORES.contains(&path) || is_home || is_database(path)
 }
 
-fn is_database_cluster(path: &str) -> bool {
-    let rest = path.strip_prefix("/var/lib/postgresql/").or(path.strip_prefix("/var/lib/pgsql/"));
-    rest.is_some_and(|rest| {
-        rest.split('/').all(|name| {
-            ["main", "data", "base", "pg_wal", "*"].contains(&name) || name.parse::<f32>().is_ok()
-        })
-    })
+/// Whether the folder holds a whole database, or a part that it cannot start without.
+pub fn is_database(path: &str) -> bool {
+    const PARTS: &[&str] =
+        &["*", "base", "data", "global", "main", "member", "mnesia", "nodes", "pg_wal", "pg_xact"];
+    let rest = ["/var/lib/", "/data/", "/mnt/data/"].iter().find_map(|top| path.strip_prefix(top));
+    let mut names = rest.unwrap_or_default().split('/');
+    let Some(server) = names.next().filter(|server| DATABASES.contains(server)) else {
+        return false;
+    };
+    let is_schema = |name: &str| server == "mysql" && !name.contains(['.', '*', '-', UNKNOWN]);
+    names.all(|name| PARTS.contains(&name) || name.parse::<f32>().is_ok() || is_schema(name))
+}
+
+/// Whether no one owner or mode can be right for all that is in the folder.
+pub fn has_many_owners(path: &str) -> bool {
+    ["/home", "/var/lib/docker", "/var/log", "/var/spool"].contains(&path)
 }
 
 pub fn is_vital_file(path: &str) -> bool {

@@ -44,7 +44,7 @@ impl Given<'_> {
     }
 }
 
-fn looks_like_flag(text: &str) -> bool {
+pub(super) fn looks_like_flag(text: &str) -> bool {
     text.strip_prefix('-').is_some_and(|rest| rest.starts_with(|c: char| !c.is_ascii_digit()))
 }
 
@@ -124,18 +124,20 @@ impl<'a> Sorter<'a, '_> {
             let in_full = || self.find(|flag| flag.names.iter().any(|full| full.starts_with(name)));
             self.push(name, one_dash.flatten().or_else(in_full), value);
         } else {
-            self.take_cluster(letters);
+            self.take_cluster(letters, style);
         }
         true
     }
 
-    fn take_cluster(&mut self, letters: &str) {
+    fn take_cluster(&mut self, letters: &str, style: Style) {
         for (index, letter) in letters.char_indices() {
             let name = String::from_iter(['-', letter]);
             let flag = self.named(&name);
             if flag.is_some_and(|flag| flag.takes != Takes::Nothing) {
                 let rest = &letters[index + letter.len_utf8()..];
-                return self.push(&name, flag, Some(rest).filter(|rest| !rest.is_empty()));
+                let after_sign = rest.strip_prefix('=').filter(|_| style == Style::Go);
+                let value = after_sign.filter(|value| !value.is_empty()).unwrap_or(rest);
+                return self.push(&name, flag, Some(value).filter(|value| !value.is_empty()));
             }
             self.push(&name, flag, None);
         }

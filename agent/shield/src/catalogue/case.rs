@@ -17,6 +17,7 @@ use crate::value::Origin;
 #[serde(default, deny_unknown_fields)]
 pub struct Case {
     pub names: String,
+    pub like: Option<String>,
     pub cases: Vec<Case>,
 
     pub sub: Option<Subcommands>,
@@ -43,12 +44,14 @@ pub struct Case {
 
     pub run_as: Option<String>,
     pub env: BTreeMap<String, String>,
+    pub steered_by: Option<Patterns>,
     pub add: Words,
     pub trusts: Words,
     pub shows_container_env: Option<bool>,
     pub stdin: Option<Role>,
     pub dialect: Option<Dialect>,
     pub output: Option<Origin>,
+    pub prints: Option<String>,
     pub elevates: Option<bool>,
     pub only_files: Option<bool>,
 
@@ -85,7 +88,10 @@ impl Case {
 
     pub fn can_read(&self) -> bool {
         let changes = self.operands.as_ref().is_some_and(Roles::has_change);
-        !changes && (self.grant.is_some() || self.cases.iter().any(Self::can_read))
+        !changes
+            && (self.grant.is_some()
+                || self.like.is_some()
+                || self.cases.iter().any(Self::can_read))
     }
 
     /// Finds the faults that no single key shows.

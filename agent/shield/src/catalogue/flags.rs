@@ -9,6 +9,7 @@ use super::{patterns::Patterns, roles::Role};
 pub enum Style {
     #[default]
     Gnu,
+    Go,
     Words,
     Tar,
     None,

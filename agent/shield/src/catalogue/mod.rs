@@ -11,7 +11,7 @@ mod select;
 use std::{collections::BTreeMap, sync::OnceLock};
 
 pub use case::{Case, Dialect, Outcome};
-pub use patterns::Pattern;
+pub use patterns::{COMPUTED, Pattern};
 pub use roles::Role;
 pub use select::{Reading, Use};
 
@@ -62,6 +62,16 @@ impl Catalogue {
     }
 
     pub fn entry(&self, program: &str) -> Option<&Case> {
+        let entry = self.own_entry(program)?;
+        let Some((other, word)) = entry.like.as_ref().and_then(|like| like.split_once(' ')) else {
+            return Some(entry);
+        };
+        let is_word = |at, patterns: &patterns::Patterns| at == 0 && patterns.matches(word);
+        let cases = &self.own_entry(other)?.cases;
+        cases.iter().find(|case| case.sub.as_ref().is_some_and(|sub| sub.taken(is_word).is_some()))
+    }
+
+    fn own_entry(&self, program: &str) -> Option<&Case> {
         let by_glob = |globs: &[(Pattern, usize)]| {
             globs.iter().find(|(glob, _)| glob.matches(program)).map(|&(_, index)| index)
         };

@@ -2,7 +2,10 @@
 
 use serde::Deserialize;
 
-use crate::places;
+use crate::{places, value::UNKNOWN};
+
+/// How an entry writes what is known only when the line runs.
+pub const COMPUTED: &str = "@computed";
 
 pub enum Pattern {
     Exact(Box<str>),
@@ -14,12 +17,14 @@ pub enum Pattern {
     Glob(Box<glob::Pattern>),
     Disk,
     Vital,
+    Computed,
 }
 
 impl Pattern {
     pub fn new(text: &str) -> Result<Self, String> {
         Ok(match (text, text.find('~')) {
             ("@disk", _) => Self::Disk,
+            (COMPUTED, _) => Self::Computed,
             ("@vital", _) => Self::Vital,
             (_, Some(shortest @ 1..)) if !text.contains(places::WILDCARDS) => {
                 Self::Shortened { word: text.replacen('~', "", 1).into(), shortest }
@@ -41,7 +46,8 @@ impl Pattern {
             Self::Exact(word) => **word == *text,
             Self::Shortened { word, shortest } => text.len() >= *shortest && word.starts_with(text),
             Self::Glob(glob) => glob.matches(text),
-            Self::Disk => places::is_disk(&places::resolve("/", text)),
+            Self::Computed => places::name(text).chars().eq([UNKNOWN]),
+            Self::Disk => text.starts_with('/') && places::is_disk(&places::resolve("/", text)),
             Self::Vital => text.starts_with('/') && places::is_vital(&places::resolve("/", text)),
         }
     }

@@ -11,6 +11,8 @@ pub enum Role {
     #[default]
     Text,
     Name,
+    Account,
+    Suffix,
     Read,
     Meta,
     Trusted,

@@ -2,7 +2,11 @@
 
 use std::borrow::Cow;
 
-use super::{Case, Outcome, Role, arguments::Arguments, patterns::Patterns};
+use super::{
+    Case, Outcome, Role,
+    arguments::{Arguments, looks_like_flag},
+    patterns::Patterns,
+};
 use crate::value::Value;
 
 /// A case that holds.
@@ -121,8 +125,11 @@ impl<'a> Reading<'a> {
         test.is_some_and(|test| test.any_among(&self.arguments.flags))
     }
 
-    pub fn unlisted_flag(&self) -> Option<&str> {
-        self.arguments.flags.iter().find(|given| !given.is_allowed()).map(|given| &*given.spelling)
+    /// Many programs do not end their flags at `--`, so what looks like one after it counts too.
+    pub fn unlisted_flag<'w>(&'w self, words: &'w [Value]) -> Option<&'w str> {
+        let given = self.arguments.flags.iter().find(|given| !given.is_allowed());
+        let mut operands = self.arguments.operands.iter().map(|&at| words[at].text.as_str());
+        given.map(|given| &*given.spelling).or_else(|| operands.find(|word| looks_like_flag(word)))
     }
 
     /// The words that the entry adds, each with the place of the word that it goes before.

@@ -30,7 +30,11 @@ impl Call<'_> {
 
 impl Walk<'_> {
     pub(super) fn by_entry(&mut self, name: &str, words: &[Value], input: &Flow) -> Option<Judged> {
-        let reading = Reading::new(self.shield.catalogue.entry(name)?, name, words);
+        let entry = self.shield.catalogue.entry(name)?;
+        if matches!(words, [_, only] if ["--help", "--version"].contains(&only.text.as_str())) {
+            return Some(Judged::sealed(words, input.origin));
+        }
+        let reading = Reading::new(entry, name, words);
         let uses = reading.uses(words);
         let grant = self.outcome(&reading, words);
         let call = Call {
@@ -44,12 +48,13 @@ impl Walk<'_> {
         let mut judged = Judged::sealed(words, input.origin);
         judged.command.grant = call.grant;
         judged.output = self.output(&call);
-        if call.is_guarded() {
-            self.check_flags(&call);
-        }
         for used in &uses {
             self.operand(&call, used, &mut judged);
             self.anchor(&call, used, &mut judged);
+        }
+        if call.is_guarded() {
+            self.check_words(&call, &judged.command.argv);
+            self.check_setting(&call);
         }
         self.code(&call, &mut judged);
         if grant.is_some() && reading.get(|case| case.elevates) != Some(true) {
@@ -75,20 +80,6 @@ impl Walk<'_> {
             None => self.unknown_program(words),
         }
         None
-    }
-
-    fn check_flags(&mut self, call: &Call) {
-        if let Some(flag) = call.reading.unlisted_flag() {
-            self.not_a_read(call, &format!("`{flag}`, as it is given,"));
-        }
-    }
-
-    pub(super) fn not_a_read(&mut self, call: &Call, word: &str) {
-        self.report.files.changes_more = true;
-        let what = format!("{word} is not known to keep {} to reading", call.name);
-        self.report
-            .ask(Level::L7, &what, &subject(call.words))
-            .safer("Leave it out, or wait for approval.");
     }
 
     fn operand(&mut self, call: &Call, used: &Use, judged: &mut Judged) {
@@ -121,7 +112,7 @@ impl Walk<'_> {
                     &subject(call.words),
                 );
             }
-            Role::Name if call.is_guarded() && !is_name(&value.text) => {
+            Role::Name | Role::Account if call.is_guarded() && !is_name(&value.text) => {
                 self.not_a_read(call, &format!("`{}`", value.text));
             }
             Role::Url => self.url(call, value),
@@ -139,23 +130,6 @@ impl Walk<'_> {
                 }
             }
             _ => {}
-        }
-    }
-
-    /// A guarded command may start in `/`, so the files that it names are written in full.
-    fn anchor(&self, call: &Call, used: &Use, judged: &mut Judged) {
-        let is_file =
-            used.role.is_change() || matches!(used.role, Role::Read | Role::Meta | Role::Trusted);
-        let text = &used.value.text;
-        let is_relative = !text.starts_with('/') && !text.is_empty() && text != "-";
-        if let Some(word) = judged
-            .command
-            .argv
-            .get_mut(used.at)
-            .filter(|_| call.is_guarded() && is_file && is_relative)
-        {
-            word.truncate(word.len().saturating_sub(text.len()));
-            word.push_str(&self.path(&used.value));
         }
     }
 

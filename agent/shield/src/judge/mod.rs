@@ -2,6 +2,7 @@
 
 mod entry;
 mod find;
+mod guard;
 mod nested;
 mod network;
 mod output;
@@ -9,6 +10,7 @@ mod paths;
 mod policy;
 mod programs;
 mod scripts;
+mod strangers;
 mod xargs;
 
 use flowlink_proto::{Grant, Level};
@@ -18,6 +20,8 @@ use crate::{
     value::{Flow, Origin, Reach, UNKNOWN, Value},
     walk::Walk,
 };
+
+const INIT_FOLDERS: &[&str] = &["/etc/init.d/", "/etc/rc.d/init.d/"];
 
 pub struct Judged {
     /// How the agent would run it, if every word were known.
@@ -104,38 +108,21 @@ impl Walk<'_> {
         } else if program.reach == Reach::Glob && places::is_system_program(&program.text) {
             self.report.ask(Level::L3, "the program's name is a pattern", &subject(words));
         }
-        let is_system = places::is_system_program(&program.text);
-        if !is_system {
-            self.script_file(program, input);
+        if program.text.strip_suffix(name).is_some_and(|folder| INIT_FOLDERS.contains(&folder)) {
+            let service = [Value::literal("service"), program.part(name)];
+            return self.program(&[&service, &words[1..]].concat(), input);
         }
-        let grants = (!is_system).then(|| self.report.grants.clone());
-        let judged = match name {
-            "find" => Some(self.find(words)),
-            _ => self.by_entry(name, words, input),
-        };
-        match (judged, grants) {
-            (Some(judged), None) => judged,
-            // It is judged as its namesake would be, but might be anything.
-            (_, grants) => {
-                self.report
-                    .grants
-                    .retain(|grant| grants.as_ref().is_none_or(|before| before.contains(grant)));
-                self.unknown_program(words);
-                Judged::sealed(words, input.origin)
-            }
+        if !places::is_system_program(&program.text) {
+            return self.namesake(words, input);
         }
+        self.known(words, input).unwrap_or_else(|| self.stranger(words, input))
     }
 
-    fn unknown_program(&mut self, words: &[Value]) {
-        self.report.has_unknown = true;
-        if self.scope.is_elevated {
-            self.report.ask(
-                Level::L7,
-                "runs a command that Shield does not know as another user",
-                &subject(words),
-            );
+    fn known(&mut self, words: &[Value], input: &Flow) -> Option<Judged> {
+        match places::name(&words[0].text) {
+            "find" => Some(self.find(words)),
+            name => self.by_entry(name, words, input),
         }
-        self.mention(&words[1..]);
     }
 
     fn concealed(&mut self, origin: Origin, subject: &str) {

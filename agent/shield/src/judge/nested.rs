@@ -14,6 +14,12 @@ impl Walk<'_> {
         let elevates = call.reading.get(|case| case.elevates) == Some(true);
         let outer = (call.name != "eval").then(|| self.scope.clone());
         self.scope.is_elevated |= elevates;
+        if elevates {
+            let named =
+                call.uses.iter().find(|used| used.role == Role::Account && used.value.text != "-");
+            let account = named.map(|used| used.value.text.as_str());
+            self.scope.account = account.filter(|&account| account != "root").map(Into::into);
+        }
         let mut has_code = false;
         for used in call.uses {
             let rest = call.words.get(used.at..).unwrap_or_default();
@@ -84,7 +90,7 @@ impl Walk<'_> {
 
     /// `sudo -u www-data cat x` asks what that user can do, which the sandbox user cannot answer.
     fn as_another_user(&mut self, call: &Call, inner: &Judged) {
-        let is_root = call.reading.value_of("--user").is_none_or(|user| user.text == "root");
+        let is_root = self.scope.account.is_none();
         let Some(program) = inner.command.argv.first() else {
             self.report.ask(Level::L6, "opens a shell as another user", &subject(call.words));
             return;
@@ -152,7 +158,7 @@ impl Walk<'_> {
     }
 
     /// Screens shell code that cannot be rewritten, and so gets no grant.
-    pub(super) fn embedded_shell(&mut self, code: &str, input: &Flow) -> bool {
+    pub fn embedded_shell(&mut self, code: &str, input: &Flow) -> bool {
         let grants = self.report.grants.clone();
         let needs_more = self.shell_code(&Value::computed(code), input).0.is_some();
         self.report.grants = grants;

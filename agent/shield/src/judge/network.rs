@@ -1,10 +1,13 @@
 //! Where unattended HTTP, lookups and connection tests may go.
 
+use std::net::Ipv4Addr;
+
 use flowlink_proto::Level;
 use url::{Host, Url};
 
 use super::{entry::Call, subject};
 use crate::{
+    places,
     value::{UNKNOWN, Value},
     walk::Walk,
 };
@@ -79,7 +82,9 @@ impl Walk<'_> {
             Some(url) if !is_loopback(&url) => {
                 "a host that is not in the policy's `hosts`".to_owned()
             }
-            Some(url) if is_status_page(&url) || !address.is_known() => return,
+            Some(url) if is_status_page(&url) || is_server_report(&url) || !address.is_known() => {
+                return;
+            }
             Some(url) => format!("{}, which is not a health, status or metrics path", url.path()),
         };
         self.report.files.changes_more = true;
@@ -90,12 +95,19 @@ impl Walk<'_> {
 
     /// A computed name could carry data out to whoever serves its domain.
     pub(super) fn lookup_target(&mut self, call: &Call, target: &Value) {
-        let is_separator = |c: char| c.is_whitespace() || "'\"`;|&(){}<>,=@".contains(c);
+        let is_separator = |c: char| c.is_whitespace() || "'\"`;|&(){}<>,=@:".contains(c);
         let is_literal = |piece: &str| {
             piece.is_empty() || self.submitted.split(is_separator).any(|word| word == piece)
         };
-        let is_later = self.is_running && !target.is_known();
+        let is_nearby = |address: Ipv4Addr| address.is_private() || address.is_loopback();
+        // The host's gateway, resolver or own address is checked when the shim sends it.
+        let may_be_nearby = target.text.trim_start_matches('@').chars().eq([UNKNOWN])
+            && ["ip r", "ip -4 r", "resolv.conf", "hostname -I"]
+                .iter()
+                .any(|source| self.submitted.contains(source));
+        let is_later = may_be_nearby || (self.is_running && !target.is_known());
         if !is_later
+            && !target.text.trim_start_matches('@').parse().is_ok_and(is_nearby)
             && (self.is_running || !target.is_literal)
             && !target.text.split(is_separator).all(is_literal)
         {
@@ -155,6 +167,30 @@ fn is_listed(url: &Url, listed: &str) -> bool {
         || listed
             .strip_prefix('*')
             .is_some_and(|domain| domain.starts_with('.') && host.ends_with(domain))
+}
+
+/// The reports of well-known servers, on their own ports.
+fn is_server_report(url: &Url) -> bool {
+    let reports: &[&str] = match url.port() {
+        Some(9200) => &[
+            "/_cat",
+            "/_cluster/allocation/explain",
+            "/_cluster/health",
+            "/_cluster/pending_tasks",
+            "/_nodes/hot_threads",
+            "/_nodes/stats",
+        ],
+        Some(9090) => &[
+            "/api/v1/alerts",
+            "/api/v1/query",
+            "/api/v1/rules",
+            "/api/v1/status/tsdb",
+            "/api/v1/targets",
+        ],
+        Some(9093) => &["/api/v2/alerts", "/api/v2/silences"],
+        _ => &[],
+    };
+    places::is_within(url.path(), reports) && !url.path().contains('%')
 }
 
 fn is_status_page(url: &Url) -> bool {

@@ -4,10 +4,10 @@ use base64::{Engine, engine::general_purpose::STANDARD};
 
 use super::entry::Call;
 use crate::{
-    catalogue::Role,
-    places::TMPDIR,
+    catalogue::{COMPUTED, Role},
+    places::{self, TMPDIR},
     syntax::ansi_c,
-    value::{Content, Flow, Origin, UNKNOWN, Value},
+    value::{Content, Flow, Origin, Reach, UNKNOWN, Value},
     walk::Walk,
 };
 
@@ -19,6 +19,9 @@ impl Walk<'_> {
             arguments.iter().map(|word| word.origin).fold(own.max(call.input.origin), Origin::max);
         let text = |text: &str| Flow::text(text, origin);
         let operands = || arguments.iter().filter(|word| !word.text.starts_with('-'));
+        if let Some(line) = call.reading.get(|case| case.prints.as_ref()) {
+            return text(&line.replace(COMPUTED, &UNKNOWN.to_string()));
+        }
         match (call.name, arguments, &call.input.content) {
             ("echo", ..) => {
                 let flags = arguments
@@ -49,6 +52,12 @@ impl Walk<'_> {
             ("ls", [flag, paths @ ..], _) if flag.text == "-d" => {
                 Flow { content: Content::Paths(paths.into()), origin }
             }
+            ("ls", ..) if self.lists_vital_folder(arguments) => {
+                // The glob leaves out hidden names, which `ls -A` prints.
+                self.report.files.changes_more = true;
+                let every_name = Value { reach: Reach::Glob, ..Value::computed("*") };
+                Flow { content: Content::Paths([every_name].into()), origin }
+            }
             ("pwd", ..) => text(&self.scope.cwd),
             ("mktemp", ..) if operands().all(|word| !word.text.contains('/')) => {
                 text(&format!("{TMPDIR}/{UNKNOWN}"))
@@ -75,6 +84,16 @@ impl Walk<'_> {
                 })
             }
             _ => Flow::unknown(origin),
+        }
+    }
+
+    fn lists_vital_folder(&self, arguments: &[Value]) -> bool {
+        let is_plain =
+            |word: &&Value| ["-1", "-a", "-A", "-1A", "-A1"].contains(&word.text.as_str());
+        match &arguments[arguments.iter().take_while(is_plain).count()..] {
+            [] => places::is_vital(&self.scope.cwd),
+            [folder] => places::is_vital(&self.path(folder)),
+            _ => false,
         }
     }
 }

@@ -64,6 +64,14 @@ impl Walk<'_> {
     pub(super) fn changed_by(&mut self, call: &Call, used: &Use) {
         let known = self.report.files.changed.len();
         self.change(used.role, &used.value, call.reading.is_recursive());
+        if let Some(suffix) = call.uses.iter().find(|other| other.role == Role::Suffix) {
+            let (file, suffix) = (&used.value, &suffix.value.text);
+            if file.reach == Reach::One && !suffix.contains(['*', '/']) {
+                self.change(Role::Write, &file.part(&format!("{}{suffix}", file.text)), false);
+            } else {
+                self.report.files.changes_more = true;
+            }
+        }
         if used.role == Role::Into && self.report.files.changed.len() > known {
             let sources = call
                 .uses
@@ -144,8 +152,19 @@ fn catastrophe(role: Role, path: &str, reach: Reach, recursive: bool) -> Option<
     let is_vital = places::is_vital(folder) || matched.is_some();
     let is_system = places::is_system(folder) || matched.is_some_and(places::is_system);
     let empties_system = is_system && folder != path && folder != "/";
+    // Emptying logs in place is how a full disk is usually relieved.
+    let empties_store = is_vital && folder != path && !["/", "/var/log"].contains(&folder);
     Some(match role {
         Role::Remove if recursive && is_vital => "recursive force delete",
+        Role::Remove if (recursive || folder != path) && places::is_database(folder) => {
+            "deletes a database's files"
+        }
+        Role::Write | Role::Device if empties_store && !is_system => {
+            "overwrites all of a folder's data"
+        }
+        Role::Attrs if recursive && places::has_many_owners(folder) => {
+            "changes the owner or mode of every account's files"
+        }
         Role::Move
             if is_vital
                 && (is_system

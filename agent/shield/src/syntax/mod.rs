@@ -93,6 +93,8 @@ pub struct Notes {
     pub has_errors: bool,
     /// Whether part of the text was left unread, being too deep or too tangled.
     pub is_too_deep: bool,
+    /// Whether an endless loop does nothing but start jobs.
+    pub forks_forever: bool,
 }
 
 pub fn parse(text: &str, depth: usize) -> (Vec<Node>, Notes) {

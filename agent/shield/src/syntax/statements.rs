@@ -68,8 +68,25 @@ impl Reader<'_> {
             "do_group" | "elif_clause" | "else_clause" => Node::Branch(self.statements(node)),
             "for_statement" => self.for_loop(node),
             "function_definition" => self.function(node),
-            _ => Node::Branch(self.body(node)),
+            _ => {
+                self.notes.forks_forever |= self.forks_forever(node);
+                Node::Branch(self.body(node))
+            }
         }
+    }
+
+    fn forks_forever(&self, node: Syntax) -> bool {
+        let is_endless = match node.kind() {
+            "while_statement" => ["true", ":", "[ 1 ]"].contains(&&*self.field(node, "condition")),
+            "c_style_for_statement" => node.child_by_field_name("condition").is_none(),
+            _ => false,
+        };
+        let Some(body) = node.child_by_field_name("body").filter(|_| is_endless) else {
+            return false;
+        };
+        let pieces = children(body);
+        let jobs = pieces.iter().filter(|piece| piece.kind() == "&").count();
+        jobs > 0 && jobs == body.named_child_count()
     }
 
     pub(super) fn words_of(&mut self, node: Syntax, around: Syntax) -> Vec<Word> {

@@ -8,7 +8,7 @@ use super::Walk;
 use crate::{
     places,
     syntax::{Part, Word},
-    value::{Content, Flow, Reach, UNKNOWN, Value},
+    value::{Content, Flow, UNKNOWN, Value},
 };
 
 /// More than a script written by hand has. Later ones are treated as unknown.
@@ -153,9 +153,7 @@ impl Walk<'_> {
             "popd" => self.scope.cwd = UNKNOWN.to_string().into(),
             "read" | "mapfile" | "readarray" | "getopts" => {
                 let value = match &input.content {
-                    Content::Paths(paths) if paths.len() == 1 && paths[0].reach != Reach::Glob => {
-                        paths[0].clone()
-                    }
+                    Content::Paths(paths) if paths.len() == 1 => paths[0].clone(),
                     _ => Value { origin: input.origin, ..Value::unknown() },
                 };
                 for name in operands {
@@ -164,6 +162,11 @@ impl Walk<'_> {
             }
             "printf" if words.len() > 2 && words[1].text == "-v" => {
                 self.assign(&words[2].text, vec![Value::unknown()]);
+            }
+            "alias" => {
+                for (_, code) in operands.filter_map(|word| word.text.split_once('=')) {
+                    self.subshell(|walk| walk.embedded_shell(code, &Flow::default()));
+                }
             }
             "unset" => operands.for_each(|name| self.assign(&name.text, Vec::new())),
             "set" if words.get(1).is_some_and(|word| word.text == "--") => {

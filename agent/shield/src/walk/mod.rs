@@ -45,10 +45,20 @@ pub struct Scope {
     pub cwd: Rc<str>,
     variables: Rc<BTreeMap<Rc<str>, Rc<[Value]>>>,
     pub is_elevated: bool,
+    /// The account that `sudo` or `su` has changed to, if not root.
+    pub account: Option<Rc<str>>,
     pub is_remote: bool,
     /// Whether the directory or a variable was set by a branch that might not run.
     pub is_uncertain: bool,
     is_forked: bool,
+}
+
+impl Scope {
+    /// The variables that hold something.
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        let set = self.variables.iter().filter(|(_, values)| !values.is_empty());
+        set.map(|(name, _)| &**name)
+    }
 }
 
 impl<'a> Walk<'a> {

@@ -90,6 +90,9 @@ impl Walk<'_> {
         if notes.is_too_deep {
             self.too_deep();
         }
+        if notes.forks_forever {
+            self.report.block(Level::L4, "fork bomb", text);
+        }
         self.report.has_unknown |= notes.has_errors;
         self.script.notes = notes;
         tree

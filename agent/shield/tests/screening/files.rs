@@ -11,6 +11,8 @@ fn changed_files_are_named_through_cd_variables_and_braces() {
         ("cd /srv || exit; touch a", "/srv/a", false),
         ("d=/srv; for f in a b; do rm $d/$f; done > /srv/log", "/srv/log /srv/a /srv/b", false),
         ("mv /etc/motd{,.old}", "/etc/motd /etc/motd.old", false),
+        ("sed -i.bak s/a/b/ /etc/motd", "/etc/motd /etc/motd.bak", false),
+        ("sed -i.bak s/a/b/ /srv/*.ini", "/srv/*.ini", true),
         ("(cd /srv); chmod 600 a", "/a", false),
         ("rm /srv/a $(cat list)", "/srv/a", true),
         ("touch /srv/a; unheard-of", "/srv/a", true),

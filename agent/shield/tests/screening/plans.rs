@@ -65,6 +65,9 @@ fn nested_code_is_rewritten_when_the_shim_sends_it() {
             "sqlite3,-readonly,-safe,-init,/dev/null,/a.db,.tables",
             Grant::Ipc,
         ),
+        ("lsof +c 15 +D srv", "lsof,+c,15,+D,/srv", Grant::Probe),
+        ("/etc/init.d/cron status", "service,cron,status", Grant::Probe),
+        ("docker compose -f=a.yml ps", "docker,compose,-f=/a.yml,ps", Grant::Probe),
         ("/tmp/psql -l", "/tmp/psql,-l", Grant::Sealed),
         ("/usr/bin/../../tmp/ls", "/usr/bin/../../tmp/ls", Grant::Sealed),
     ] {
@@ -89,4 +92,15 @@ fn without_root_reads_run_with_what_is_left() {
     assert_eq!(shimmed(&shield, "du /").unwrap().grant, Grant::Sealed);
     let psql = shimmed(&shield, "psql -l").unwrap();
     assert_eq!((psql.grant, psql.run_as), (Grant::Ipc, None));
+}
+
+#[test]
+fn a_computed_target_must_be_a_private_address_or_a_piece_of_the_line() {
+    let line = "for h in a.example; do nc -z $h:1; done; ping $(ip route | cut -f3)";
+    for (target, is_allowed) in
+        [("10.0.0.1", true), ("a.example:1", true), ("198.51.100.7", false), ("b.example", false)]
+    {
+        let argv = ["ping".to_owned(), target.to_owned()];
+        assert_eq!(DEFAULT.screen_argv(&argv, "/".as_ref(), line).is_ok(), is_allowed, "{target}");
+    }
 }

@@ -75,7 +75,7 @@ fn judge(text: &str, dialect: Dialect) -> Option<Effect> {
 
 fn change(words: &[&str]) -> Effect {
     match words {
-        ["drop", "database", ..] => Effect::blocks("drops a database"),
+        ["drop", "database" | "keyspace", ..] => Effect::blocks("drops a database"),
         ["drop", "schema" | "owned" | "tablespace", ..] => Effect::blocks("drops a whole schema"),
         ["create" | "alter" | "drop" | "rename", "user" | "role", ..]
         | ["grant" | "revoke", ..]
