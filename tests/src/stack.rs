@@ -12,6 +12,7 @@ pub struct Setup {
     pub(crate) agent_toml: String,
     pub(crate) policy_toml: String,
     pub(crate) env: Vec<(String, String)>,
+    has_tls: bool,
 }
 
 impl Setup {
@@ -27,6 +28,10 @@ impl Setup {
         Self { policy_toml: text.to_owned(), ..self }
     }
 
+    pub fn tls(self) -> Self {
+        Self { has_tls: true, ..self }
+    }
+
     /// Sets a variable in the agent's environment.
     pub fn env(mut self, name: &str, value: &str) -> Self {
         self.env.push((name.to_owned(), value.to_owned()));
@@ -35,7 +40,8 @@ impl Setup {
 
     /// Starts `flowlink serve` and an agent named `web-1`, and waits for the link.
     pub fn start(&self) -> Stack {
-        let server = Server::serve(self.account);
+        let options: &[&str] = if self.has_tls { &["--tls"] } else { &[] };
+        let server = Server::start_with("serve", self.account, self.account.scratch(), options);
         let mut agent = Agent::new("web-1", self);
         agent.join(&server.invite(&[])).success();
         agent.start();

@@ -1,0 +1,53 @@
+//! Times FlowLink beside OpenSSH and beside plain tools, in one run, and prints Markdown tables.
+
+#![allow(clippy::panic, clippy::unwrap_used, reason = "a panic is how a run fails")]
+#![allow(clippy::cast_precision_loss, reason = "every figure is rounded to three digits")]
+
+mod chart;
+mod footprint;
+mod mcp;
+mod samples;
+mod shield;
+mod ssh;
+mod versus_ssh;
+mod wide;
+
+use std::path::PathBuf;
+
+use clap::{Parser, ValueEnum};
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+enum Part {
+    Ssh,
+    Shield,
+    Wide,
+}
+
+#[derive(Parser)]
+struct Options {
+    /// The parts to run [default: all]
+    parts: Vec<Part>,
+    /// Lines of {"command":…} for Shield to screen. None of them is run
+    #[arg(long, value_name = "FILE")]
+    commands: Option<PathBuf>,
+    /// Draw the ratios to OpenSSH as SVG
+    #[arg(long, value_name = "FILE")]
+    chart: Option<PathBuf>,
+}
+
+fn main() {
+    let options = Options::parse();
+    let wants = |part| options.parts.is_empty() || options.parts.contains(&part);
+    if wants(Part::Ssh) {
+        let ratios = versus_ssh::run();
+        if let Some(file) = &options.chart {
+            std::fs::write(file, chart::draw(&ratios)).unwrap();
+        }
+    }
+    if wants(Part::Shield) {
+        shield::run(options.commands.as_deref());
+    }
+    if wants(Part::Wide) {
+        wide::run();
+    }
+}
