@@ -7,22 +7,21 @@ use std::{
 };
 
 use flowlink_proto::{
-    Action, Decision, Exec, Grant, Page, Read, Refusal, RefusalKind, RequestId, Span, Stream,
+    Action, Decision, Exec, Grant, Page, Refusal, RefusalKind, RequestId, Stream,
     handshake::Facts,
-    limits::{ANSWER_WITHIN, MAX_OUTPUT},
-    wire::{Call, Op, Patience, Reply},
+    limits::MAX_OUTPUT,
+    wire::{Op, Patience, Reply},
 };
-use flowlink_sandbox::{Rights, Unavailable};
+use flowlink_sandbox::Unavailable;
 use flowlink_shield::Plan;
 
 use crate::{
     changes::{Change, Ledger, needs_no_approval},
     check,
-    files::{self, blocking},
+    files::{Chores, blocking},
     host::{Host, Regime, Site},
-    jobs::{Jobs, Queue},
+    jobs::Jobs,
     link::Hold,
-    record::Record,
     run::{Runner, Unattended, globs, scratch_root},
     state::StateDir,
     system,
@@ -39,8 +38,7 @@ pub struct Agent {
     runner: Result<Arc<Runner>, Unavailable>,
     jobs: Arc<Jobs>,
     ledger: Arc<Ledger>,
-    /// For work on files, each piece of which takes a thread.
-    chores: Queue,
+    chores: Chores,
 }
 
 impl Agent {
@@ -59,7 +57,7 @@ impl Agent {
         let host = Host::load(config, state.clone(), site.clone(), user)?;
         let jobs = Jobs::new(state.path().join("output"));
         let ledger = Ledger::open(state.clone(), site, jobs.gate.clone());
-        Ok(Arc::new(Self { host, state, runner, jobs, ledger, chores: Queue::default() }))
+        Ok(Arc::new(Self { host, state, runner, jobs, ledger, chores: Chores::default() }))
     }
 
     /// Ends unattended jobs. Approved changes carry on under their supervisors.
@@ -81,15 +79,7 @@ impl Agent {
         })
     }
 
-    pub async fn answer(self: &Arc<Self>, call: Call, hold: &mut Hold) -> Result<Reply, Refusal> {
-        let Call { request_id, caller, op } = call;
-        let record = Record::begin(&request_id, &caller, &op);
-        let reply = self.dispatch(&request_id, op, hold).await;
-        record.end(&reply);
-        reply
-    }
-
-    async fn dispatch(
+    pub async fn answer(
         self: &Arc<Self>,
         id: &RequestId,
         op: Op,
@@ -101,7 +91,7 @@ impl Agent {
                 self.exec(id, exec, regime, bounded(patience), hold).await?
             }
             Op::Act(Action::Read(read), _) if !read.elevate => {
-                self.read(read, regime, hold).await?
+                Reply::Outcome(self.chores.read(self.runner()?, &regime.view, read, hold).await?)
             }
             Op::Act(action, _) => self.propose(action, regime).await?,
             Op::Apply(approved, patience) => Reply::Outcome(
@@ -127,19 +117,10 @@ impl Agent {
                 self.ledger.settle(id).await;
                 Reply::Done
             }
-            Op::List { path, recursive, cursor } => {
-                files::check_path(&path)?;
-                let (runner, rights) =
-                    (self.runner()?, Rights::Logs(regime.view.clone(), Arc::default()));
-                let list = move || {
-                    let listed = runner.sandbox.with_file_rights(&rights, || {
-                        Ok(files::list(&path, recursive, cursor.as_deref()))
-                    });
-                    listed.map_err(|error| files::refusal("list", &path, &error))?
-                };
-                Reply::Listing(self.chore(list).await?)
-            }
-            Op::SystemInfo => Reply::SystemInfo(self.chore(system::info).await?.into()),
+            Op::List { path, recursive, cursor } => Reply::Listing(
+                self.chores.list(self.runner()?, &regime.view, path, recursive, cursor).await?,
+            ),
+            Op::SystemInfo => Reply::SystemInfo(self.chores.run(system::info).await?.into()),
             Op::Kill { pid, signal } => {
                 regime.refuse_if_read_only()?;
                 Reply::Outcome(system::kill(pid, &signal).await?)
@@ -148,7 +129,7 @@ impl Agent {
                 Reply::SandboxStatus(system::status(self.runner.as_ref(), regime).await.into())
             }
             Op::Check { command } => Reply::Verdict(
-                self.chore(move || Ok(check::verdict(&regime.shield, &command))).await?,
+                self.chores.run(move || Ok(check::verdict(&regime.shield, &command))).await?,
             ),
             Op::Configure(setting) => {
                 Reply::Settings(blocking(move || agent.host.configure(&setting)).await?)
@@ -159,29 +140,6 @@ impl Agent {
             ),
             Op::ReloadPolicy => Reply::Policy(blocking(move || agent.host.reload()).await?.into()),
         })
-    }
-
-    /// Does blocking work in its turn. A dead mount costs the caller its wait, and no more.
-    async fn chore<T: Send + 'static>(
-        &self,
-        work: impl FnOnce() -> Result<T, Refusal> + Send + 'static,
-    ) -> Result<T, Refusal> {
-        let mut ticket = self.chores.join()?;
-        let done = tokio::time::timeout(ANSWER_WITHIN, async {
-            ticket.turn().await;
-            blocking(move || {
-                let _ticket = ticket;
-                work()
-            })
-            .await
-        });
-        done.await.map_err(|_| {
-            Refusal::new(
-                RefusalKind::Busy,
-                format!("The file system did not answer within {} s", ANSWER_WITHIN.as_secs()),
-            )
-            .next("A disk or a network mount may be stuck. `mount` and `dmesg` can show which.")
-        })?
     }
 
     async fn exec(
@@ -200,7 +158,7 @@ impl Agent {
             regime.screen(&exec)?
         } else {
             let (regime, exec) = (regime.clone(), exec.clone());
-            self.chore(move || regime.screen(&exec)).await?
+            self.chores.run(move || regime.screen(&exec)).await?
         };
         if screening.verdict.decision == Decision::Blocked {
             return Err(Refusal::blocked(&screening.verdict));
@@ -210,7 +168,8 @@ impl Agent {
         if only_looks && !screening.files.globs.is_empty() && runner.sandbox.user().is_some() {
             let (runner, regime, exec) = (runner.clone(), regime.clone(), exec.clone());
             screening = self
-                .chore(move || Ok(globs::spell_out(&runner.sandbox, &regime, exec, screening)))
+                .chores
+                .run(move || Ok(globs::spell_out(&runner.sandbox, &regime, exec, screening)))
                 .await?;
         }
         let Some(plan) = screening.plan.filter(|_| only_looks) else {
@@ -226,39 +185,9 @@ impl Agent {
         self.jobs.run(id, runner, line, patience, hold).await.map(Reply::Outcome)
     }
 
-    async fn read(
-        &self,
-        read: Read,
-        regime: Arc<Regime>,
-        hold: &mut Hold,
-    ) -> Result<Reply, Refusal> {
-        files::check_path(&read.path)?;
-        let (runner, wanted) = (self.runner()?, read.clone());
-        let opened = self.chore(move || {
-            let (file, grant) =
-                files::open_unattended(&runner.sandbox, &regime.view, &wanted.path)?;
-            let len = file.metadata().map_or(0, |file| file.len());
-            // A small file is read in the same trip. A large one waits for room first.
-            let is_small = !Hold::is_large(len) || matches!(wanted.span, Span::Tail(..=200));
-            Ok(if is_small {
-                Ok(files::content(&file, &wanted, grant)?)
-            } else {
-                Err((file, grant, len))
-            })
-        });
-        let outcome = match opened.await? {
-            Ok(outcome) => outcome,
-            Err((file, grant, len)) => {
-                hold.make_room(len).await;
-                self.chore(move || files::content(&file, &read, grant)).await?
-            }
-        };
-        Ok(Reply::Outcome(outcome))
-    }
-
     async fn propose(&self, action: Action, regime: Arc<Regime>) -> Result<Reply, Refusal> {
         let (runner, state) = (self.runner()?, self.state.clone());
-        let proposal = self.chore(move || {
+        let proposal = self.chores.run(move || {
             Change::assess(action, &regime, &state, false)?.propose(&runner, &regime, &state)
         });
         Ok(Reply::Proposal(proposal.await?.into()))

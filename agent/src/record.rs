@@ -14,6 +14,7 @@ pub struct Record<'a> {
     caller: &'a str,
     /// With none, the call only follows a job.
     what: Option<String>,
+    status: &'static str,
 }
 
 impl<'a> Record<'a> {
@@ -23,30 +24,30 @@ impl<'a> Record<'a> {
             let what = redact::text(&what);
             text::one_line(&what[..what.floor_char_boundary(MOST_LOGGED_BYTES)]).into_owned()
         });
-        let record = Self { id, caller, what };
+        let record = Self { id, caller, what, status: "starting" };
         if matches!(op, Op::Apply(..)) {
-            record.log("starting");
+            record.log();
         }
         record
     }
 
-    pub fn end(mut self, reply: &Result<Reply, Refusal>) {
+    pub fn end(&mut self, reply: &Result<Reply, Refusal>) {
         if self.what.is_none()
             && matches!(reply, Ok(Reply::Outcome(outcome)) if !outcome.status.is_open())
         {
             self.what = Some("result".into());
         }
-        self.log(match reply {
+        self.status = match reply {
             Ok(Reply::Outcome(outcome)) => outcome.status.as_str(),
             Ok(Reply::Proposal(_)) => "proposed",
             Ok(_) => "done",
             Err(_) => "refused",
-        });
+        };
     }
 
-    fn log(&self, status: &str) {
+    pub fn log(&self) {
         if let Some(what) = &self.what {
-            tracing::info!(target: ACTIONS, request_id = %self.id, caller = %text::one_line(self.caller), status, "{what}");
+            tracing::info!(target: ACTIONS, request_id = %self.id, caller = %text::one_line(self.caller), status = self.status, "{what}");
         }
     }
 }

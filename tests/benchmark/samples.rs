@@ -72,6 +72,22 @@ pub fn bare(argv: &[&str]) -> Vec<u8> {
         ("SHELL", "/bin/bash"),
         ("HOME", "/"),
     ]);
+    command.envs(
+        [
+            "ADDRESS",
+            "COLLATE",
+            "IDENTIFICATION",
+            "MEASUREMENT",
+            "MESSAGES",
+            "MONETARY",
+            "NAME",
+            "NUMERIC",
+            "PAPER",
+            "TELEPHONE",
+            "TIME",
+        ]
+        .map(|part| (format!("LC_{part}"), "C")),
+    );
     let output = command.stdin(Stdio::null()).output().unwrap();
     assert!(output.status.success(), "{argv:?}: {}", String::from_utf8_lossy(&output.stderr));
     output.stdout

@@ -74,7 +74,8 @@ fn changes(stack: &Stack) {
         50,
         ("echo >>; sync", &format!("{append}; sync {}", files.path("small"))),
         || {
-            stack.approve(&stack.assistant.exec(&append)).success();
+            let turn = turn.replace(turn.get() + 1);
+            stack.approve(&stack.assistant.exec(&format!("{append} # {turn}"))).success();
         },
     );
 }

@@ -166,6 +166,23 @@ impl Sandbox {
         let credentials = Credentials::new(rights, self.user.as_ref());
         thread::confined(&credentials, rights.ruleset(self.abi)?.as_deref(), work)
     }
+
+    /// The same for a caller that must not block, at the cost of one thread and not two.
+    pub async fn spawn_with_file_rights<T: Send + 'static>(
+        &self,
+        rights: Rights,
+        work: impl FnOnce() -> io::Result<T> + Send + 'static,
+    ) -> io::Result<T> {
+        let (abi, credentials) = (self.abi, Credentials::new(&rights, self.user.as_ref()));
+        let (answer, answered) = tokio::sync::oneshot::channel();
+        std::thread::Builder::new().spawn(move || {
+            let confined = rights
+                .ruleset(abi)
+                .and_then(|ruleset| thread::confine(&credentials, ruleset.as_deref()));
+            answer.send(confined.and_then(|()| work()))
+        })?;
+        answered.await.map_err(io::Error::other)?
+    }
 }
 
 pub use thread::open_confined;

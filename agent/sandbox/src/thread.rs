@@ -28,6 +28,12 @@ const PUBLIC_PROCESS_FILES: &[&str] = &[
     "status",
 ];
 
+/// Confines the calling thread for the rest of its life.
+pub(crate) fn confine(credentials: &Credentials, ruleset: Option<&OwnedFd>) -> io::Result<()> {
+    credentials.assume_for_files()?;
+    Ok(ruleset.map_or(Ok(()), |ruleset| restrict(ruleset.as_fd()))?)
+}
+
 pub(crate) fn confined<T: Send>(
     credentials: &Credentials,
     ruleset: Option<&OwnedFd>,
@@ -35,8 +41,7 @@ pub(crate) fn confined<T: Send>(
 ) -> io::Result<T> {
     std::thread::scope(|scope| {
         let thread = std::thread::Builder::new().spawn_scoped(scope, || {
-            credentials.assume_for_files()?;
-            ruleset.map_or(Ok(()), |ruleset| restrict(ruleset.as_fd()))?;
+            confine(credentials, ruleset)?;
             work()
         })?;
         thread.join().map_err(|_| io::Error::other("a confined thread failed"))?

@@ -1,5 +1,6 @@
 //! The file tools' work on the host: reading, listing and replacing.
 
+mod chores;
 mod lines;
 mod list;
 mod long_format;
@@ -13,8 +14,8 @@ use std::{
     path::{Path, PathBuf},
 };
 
+pub use chores::Chores;
 use flowlink_proto::{Refusal, RefusalKind, limits::FILE_BYTES};
-pub use list::list;
 pub use place::{Place, resolve, resolve_parent};
 pub use read::{content, open_unattended, open_with_all_rights};
 pub use replace::{Attributes, replace};

@@ -12,8 +12,7 @@ use std::{
 
 use flowlink_proto::{Grant, Outcome, Page, Refusal, RequestId, Status, Stream, wire::Patience};
 pub use gate::WriteGate;
-pub use queue::Queue;
-use queue::Ticket;
+pub use queue::{Queue, Ticket};
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 

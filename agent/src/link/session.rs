@@ -19,7 +19,7 @@ use tokio::{
 use tokio_tungstenite::tungstenite::Message;
 
 use super::dial::{LinkError, Socket};
-use crate::agent::Agent;
+use crate::{agent::Agent, record::Record};
 
 /// Calls from arrival until their reply has left. Past this, the link is not read.
 static CALLS: Semaphore = Semaphore::const_new(1024);
@@ -83,7 +83,10 @@ async fn take_calls(
 }
 
 async fn answer(agent: Arc<Agent>, seq: u64, call: Call, mut hold: Hold, replies: Replies) {
-    let reply = agent.answer(call, &mut hold).await;
+    let Call { request_id, caller, op } = call;
+    let mut record = Record::begin(&request_id, &caller, &op);
+    let reply = agent.answer(&request_id, op, &mut hold).await;
+    record.end(&reply);
     let encoded = framing::encode(&Up { seq, reply }).or_else(|error| {
         let refusal =
             Refusal::new(RefusalKind::TooLarge, format!("The answer cannot be sent: {error}"));
@@ -92,6 +95,9 @@ async fn answer(agent: Arc<Agent>, seq: u64, call: Call, mut hold: Hold, replies
     if let Ok(encoded) = encoded {
         let _ = replies.send((encoded, hold));
     }
+    // The reply leaves before the line is logged.
+    tokio::task::yield_now().await;
+    record.log();
 }
 
 async fn send_replies(

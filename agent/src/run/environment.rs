@@ -1,6 +1,6 @@
 //! The environment that a command starts with, which holds none of the agent's own.
 
-use std::{ffi::OsString, path::Path};
+use std::{collections::BTreeMap, ffi::OsString, path::Path};
 
 use flowlink_sandbox::Account;
 
@@ -44,6 +44,29 @@ pub fn sealed(account: &Account, scratch: Option<&Path>, cwd: &Path) -> Environm
         ],
     );
     env
+}
+
+/// These behave alike in `C` and `C.UTF-8`, and each costs every process a file to open and map.
+const PLAIN_LOCALE: [&str; 11] = [
+    "LC_ADDRESS",
+    "LC_COLLATE",
+    "LC_IDENTIFICATION",
+    "LC_MEASUREMENT",
+    "LC_MESSAGES",
+    "LC_MONETARY",
+    "LC_NAME",
+    "LC_NUMERIC",
+    "LC_PAPER",
+    "LC_TELEPHONE",
+    "LC_TIME",
+];
+
+/// Adds the caller's variables, and shortens the start of each process unless they pick a language.
+pub fn add_callers(env: &mut Environment, given: &BTreeMap<String, String>) {
+    if !given.contains_key("LANG") {
+        env.extend(PLAIN_LOCALE.map(|name| (name.into(), "C".into())));
+    }
+    extend(env, given);
 }
 
 /// Sets each variable, in place of any earlier value.

@@ -50,7 +50,7 @@ impl Runner {
             scratch.as_ref().map(|scratch| &*scratch.0),
             &cwd,
         );
-        environment::extend(&mut env, &exec.env);
+        environment::add_callers(&mut env, &exec.env);
         let origin = Origin {
             cwd,
             env,
