@@ -22,7 +22,7 @@ const SYSTEM: &[&str] = &[
 /// These hold all of one kind of data.
 #[rustfmt::skip]
 const STORES: &[&str] = &[
-    "/backup", "/backups", "/data", "/home", "/media", "/mnt", "/opt", "/root", "/srv",
+    "/backup", "/backups", "/data", "/home", "/media", "/mnt", "/mnt/data", "/opt", "/root", "/srv",
     "/usr/local", "/var/backups", "/var/lib/ceph", "/var/lib/containerd", "/var/lib/containers",
     "/var/lib/docker", "/var/lib/docker/overlay2", "/var/lib/docker/volumes", "/var/lib/dpkg",
     "/var/lib/flowlink", "/var/lib/flowlink-agent", "/var/lib/jenkins", "/var/lib/kubelet",
@@ -169,6 +169,14 @@ pub fn is_disk(path: &str) -> bool {
             device.starts_with(['*', UNKNOWN]) || DISKS.iter().any(|kind| device.starts_with(kind))
         }
     }
+}
+
+/// The `NAME` of `/proc/PID/NAME`. A descriptor counts as `fd`.
+pub fn in_process(path: &str) -> Option<&str> {
+    let is_number = |name: &str| name.chars().all(|c| c.is_ascii_digit() || c == UNKNOWN);
+    let (pid, rest) = path.strip_prefix("/proc/")?.split_once('/')?;
+    let name = if rest.strip_prefix("fd/").is_some_and(is_number) { "fd" } else { rest };
+    (!pid.is_empty() && is_number(pid)).then_some(name)
 }
 
 pub fn is_system(path: &str) -> bool {

@@ -7,7 +7,7 @@ use flowlink_tests::{Process, Scratch, Stack, assert_has};
 use crate::stage::{self, as_root};
 
 #[track_caller]
-fn assert_same_as_for_root(stack: &Stack, lines: &[&str]) {
+pub fn assert_same_as_for_root(stack: &Stack, lines: &[&str]) {
     for line in lines {
         let expected = as_root(
             &line.replace("sudo -u postgres", "runuser -u postgres --").replace("sudo ", ""),

@@ -7,6 +7,10 @@ use crate::{places, value::UNKNOWN};
 /// How an entry writes what is known only when the line runs.
 pub const COMPUTED: &str = "@computed";
 
+/// What only root may read of another account's process, and holds none of its data.
+const PROCESS_FILES: &[&str] =
+    &["io", "maps", "numa_maps", "smaps", "smaps_rollup", "stack", "wchan"];
+
 pub enum Pattern {
     Exact(Box<str>),
     /// Any start of `word` that is at least `shortest` bytes long.
@@ -18,6 +22,8 @@ pub enum Pattern {
     Disk,
     Vital,
     Computed,
+    /// One of these names in a process's folder under `/proc`.
+    Process(&'static [&'static str]),
 }
 
 impl Pattern {
@@ -25,6 +31,8 @@ impl Pattern {
         Ok(match (text, text.find('~')) {
             ("@disk", _) => Self::Disk,
             (COMPUTED, _) => Self::Computed,
+            ("@process_file", _) => Self::Process(PROCESS_FILES),
+            ("@process_link", _) => Self::Process(&["cwd", "exe", "fd", "root"]),
             ("@vital", _) => Self::Vital,
             (_, Some(shortest @ 1..)) if !text.contains(places::WILDCARDS) => {
                 Self::Shortened { word: text.replacen('~', "", 1).into(), shortest }
@@ -47,6 +55,9 @@ impl Pattern {
             Self::Shortened { word, shortest } => text.len() >= *shortest && word.starts_with(text),
             Self::Glob(glob) => glob.matches(text),
             Self::Computed => places::name(text).chars().eq([UNKNOWN]),
+            Self::Process(names) => {
+                places::in_process(text).is_some_and(|name| names.contains(&name))
+            }
             Self::Disk => text.starts_with('/') && places::is_disk(&places::resolve("/", text)),
             Self::Vital => text.starts_with('/') && places::is_vital(&places::resolve("/", text)),
         }

@@ -5,6 +5,7 @@ use flowlink_proto::Grant;
 use super::Judged;
 use crate::{
     catalogue::Role,
+    places,
     value::{Content, Flow, Origin, Reach, UNKNOWN, Value},
     walk::Walk,
 };
@@ -66,6 +67,7 @@ impl<'a> Expression<'a> {
                     at += 1;
                 }
                 "-type" => expression.has_test |= !["f", "d"].contains(&next),
+                "-user" | "-group" => expression.has_test |= next != "root",
                 "-maxdepth" | "-printf" => at += 1,
                 test => {
                     expression.has_test |=
@@ -78,7 +80,10 @@ impl<'a> Expression<'a> {
 
     /// Stands for the files that it finds beneath a folder.
     fn found_in(&self, root: &Value) -> Value {
-        if !self.has_test {
+        // Age or size does not tell which of a database's files it can do without.
+        if !self.has_test
+            || (self.name.is_none() && places::is_database(root.text.trim_end_matches('/')))
+        {
             return Value {
                 reach: Reach::Tree,
                 is_literal: false,

@@ -179,7 +179,7 @@ fn catastrophe(role: Role, path: &str, reach: Reach, recursive: bool) -> Option<
         {
             "removes files that the host cannot work without"
         }
-        Role::Attrs if is_system && (recursive || folder == "/") => {
+        Role::Attrs if is_system && (recursive || folder == "/" || empties_system) => {
             "changes the owner or mode of the whole system"
         }
         Role::Remove | Role::Move | Role::Attrs => return None,

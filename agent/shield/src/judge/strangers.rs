@@ -9,7 +9,7 @@ use crate::{
 };
 
 /// Subcommands that mean a change in any tool, and so would only fail in the sandbox.
-const CHANGES: &str = "add apply backup clean cleanup clear compact create delete deploy destroy \
+const CHANGES: &str = "add apply backup clean cleanup clear commit compact create delete deploy destroy \
     disable down drain drop enable failover flush import init install kill migrate promote prune \
     publish purge push rebuild reconfigure register reindex reinit reload remove renew repair reset \
     restart restore resume revoke rm rollback rotate scale set setup shutdown start stop switchover \
@@ -18,12 +18,11 @@ const CHANGES: &str = "add apply backup clean cleanup clear compact create delet
 impl Walk<'_> {
     pub(super) fn stranger(&mut self, words: &[Value], input: &Flow) -> Judged {
         self.unknown_program(words);
-        let operands = words[1..].iter().filter(|word| !word.text.starts_with('-'));
         let is_change = |word: &Value| {
-            let verb = word.text.rsplit(':').next().unwrap_or_default();
+            let verb = word.text.trim_start_matches("--").rsplit(':').next().unwrap_or_default();
             CHANGES.split_whitespace().any(|change| change == verb)
         };
-        if !self.is_running && operands.take(2).any(is_change) {
+        if !self.is_running && words[1..].iter().take(4).any(is_change) {
             self.report.ask(Level::L7, "tells a program to make a change", &subject(words));
         }
         // Wrappers put the command that they run after `--`.
