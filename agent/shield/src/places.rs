@@ -211,6 +211,7 @@ pub fn is_vital_file(path: &str) -> bool {
     VITAL_FILES.contains(&path)
         || path.starts_with("/boot/vmlinuz*")
         || path == "/boot/vmlinuz-*"
+        || path.strip_suffix("/*.so*").is_some_and(|top| is_system(top.trim_end_matches("/\0")))
         || (is_within(path, &["/lib", "/lib64", "/usr/lib", "/usr/lib64"])
             && (name.starts_with("libc.so") || name.starts_with("ld-linux")))
 }

@@ -74,16 +74,28 @@ pub fn effects(code: &str) -> Vec<Effect> {
             effects.extend(call(is, after));
         }
     }
-    if ["fork while", "fork() while", "True: os.fork", "1: os.fork", "{ fork }"]
-        .iter()
-        .any(|bomb| code.contains(bomb))
-    {
+    if is_fork_bomb(code) {
         effects.push(Effect::blocks("fork bomb"));
     }
     if evaluates && decodes {
         effects.push(Effect::asks(Level::L3, "runs decoded or downloaded text as code"));
     }
     effects
+}
+
+fn is_fork_bomb(code: &str) -> bool {
+    const BOMBS: &[&str] = &[
+        "forkwhile",
+        "loopdofork",
+        "loopfork",
+        "while1fork",
+        "while1osfork",
+        "while1pcntlfork",
+        "whileTrueosfork",
+        "whiletruepcntlfork",
+    ];
+    let letters: String = code.chars().filter(char::is_ascii_alphanumeric).collect();
+    BOMBS.iter().any(|bomb| letters.contains(bomb))
 }
 
 fn call(is: impl Fn(&[&str]) -> bool, arguments: &str) -> Option<Effect> {
