@@ -1,6 +1,6 @@
 //! The accounts that jobs run as.
 
-use std::{ffi::CString, io, path::PathBuf};
+use std::{ffi::CString, io, path::PathBuf, sync::LazyLock};
 
 use nix::unistd::{Gid, Group, Uid, User, getgrouplist};
 
@@ -10,6 +10,10 @@ const SANDBOX_USER: &str = "flowlink-sandbox";
 /// Ids for a host without the package. Debian reserves this range and gives none of these out,
 /// and systemd's dynamic users stop at 65519.
 const SPARE_IDS: std::ops::Range<u32> = 65520..65533;
+
+/// The group that may read the journal, on a host that has one.
+pub(crate) static JOURNAL_GROUP: LazyLock<Option<u32>> =
+    LazyLock::new(|| Some(Group::from_name("systemd-journal").ok()??.gid.as_raw()));
 
 #[derive(Clone, Debug)]
 pub struct Account {

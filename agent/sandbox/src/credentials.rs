@@ -8,7 +8,7 @@ use std::os::fd::{AsRawFd, BorrowedFd};
 use libc::{SYS_capset, SYS_prctl, c_long};
 use nix::errno::Errno;
 
-use crate::{Account, Rights};
+use crate::{Account, Rights, account::JOURNAL_GROUP};
 
 const CAP_DAC_READ_SEARCH: u32 = 2;
 const CAP_NET_RAW: u32 = 13;
@@ -53,7 +53,12 @@ impl Credentials {
             Rights::Network(_) => Some(CAP_NET_RAW),
         };
         let capability = capability.filter(|_| sandbox_user.is_some());
-        Self { account: sandbox_user.cloned(), confined: true, capability }
+        let mut account = sandbox_user.cloned();
+        if let (Rights::Ipc(_), Some(account)) = (rights, &mut account) {
+            // Without it, `systemctl status` silently leaves out the unit's last log lines.
+            account.groups.extend(*JOURNAL_GROUP);
+        }
+        Self { account, confined: true, capability }
     }
 
     /// Takes on these credentials for good, in a way that lasts through `execve`.
