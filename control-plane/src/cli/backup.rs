@@ -66,6 +66,7 @@ impl Restore {
         for name in [audit::HEAD_FILE, DataDir::DATABASE] {
             fs::rename(staged.path().join(name), dir.path().join(name))?;
         }
+        dir.hand_over(&[audit::HEAD_FILE, DataDir::DATABASE, DataDir::LOCK])?;
         Ok(operator.show(&verification, || format!("Restored into {shown}.\n{verification}"))?)
     }
 }

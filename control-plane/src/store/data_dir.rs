@@ -4,7 +4,7 @@ use std::{
     env,
     fs::{self, DirBuilder, File, OpenOptions, Permissions, TryLockError},
     io,
-    os::unix::fs::{DirBuilderExt, OpenOptionsExt, PermissionsExt},
+    os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt, PermissionsExt, lchown},
     path::{Path, PathBuf},
     time::Duration,
 };
@@ -16,6 +16,7 @@ pub struct DataDir(PathBuf);
 
 impl DataDir {
     pub const DATABASE: &str = "flowlink.db";
+    pub const LOCK: &str = "lock";
 
     /// The given directory, or else this user's default.
     pub fn locate(given: Option<PathBuf>) -> anyhow::Result<Self> {
@@ -77,12 +78,23 @@ impl DataDir {
         fs::set_permissions(&self.0, Permissions::from_mode(0o700))?;
         // SQLite gives its other files the mode of this one.
         self.open(Self::DATABASE)?;
-        self.open("lock")
+        self.open(Self::LOCK)
+    }
+
+    /// Gives files that root has made here to the account that owns the directory, and serves from it.
+    pub fn hand_over(&self, names: &[&str]) -> io::Result<()> {
+        let owner = fs::metadata(&self.0)?;
+        if !nix::unistd::geteuid().is_root() {
+            return Ok(());
+        }
+        names
+            .iter()
+            .try_for_each(|name| lchown(self.0.join(name), Some(owner.uid()), Some(owner.gid())))
     }
 
     /// Whether a server holds the directory now.
     pub fn is_claimed(&self) -> io::Result<bool> {
-        match File::open(self.0.join("lock")) {
+        match File::open(self.0.join(Self::LOCK)) {
             Ok(lock) => Ok(matches!(lock.try_lock_shared(), Err(TryLockError::WouldBlock))),
             Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(false),
             Err(error) => Err(error),
