@@ -10,7 +10,11 @@ static FILTER: OnceLock<reload::Handle<Targets, Registry>> = OnceLock::new();
 
 /// Libraries may log what they carry, so they never get past warnings.
 fn filter(level: LevelFilter) -> Targets {
-    Targets::new().with_default(level.min(LevelFilter::WARN)).with_target("flowlink", level)
+    Targets::new()
+        .with_default(level.min(LevelFilter::WARN))
+        .with_target("flowlink", level)
+        // It warns of every refusal, with no word of which.
+        .with_target("rmcp", LevelFilter::ERROR)
 }
 
 /// Sends this process's log to journald where there is one, and to stderr unless that is journald too.

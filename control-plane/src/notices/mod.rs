@@ -6,6 +6,7 @@ mod message;
 
 use std::time::Duration;
 
+use anyhow::Context;
 use flowlink_proto::{RequestId, Secret};
 pub use message::Notice;
 use reqwest::{Client, header::CONTENT_TYPE};
@@ -41,11 +42,13 @@ pub struct Notices {
 }
 
 impl Notices {
-    pub fn new(store: Store, ledger: Ledger, webhook: Option<Webhook>) -> reqwest::Result<Self> {
+    pub fn new(store: Store, ledger: Ledger, webhook: Option<Webhook>) -> anyhow::Result<Self> {
         let connect = |webhook: Webhook| {
             outbound::client(&webhook.url).timeout(TIMEOUT).build().map(|client| (webhook, client))
         };
-        let target = webhook.map(connect).transpose()?;
+        let target = webhook.map(connect).transpose().context(
+            "cannot set up TLS for the webhook: is the ca-certificates package installed?",
+        )?;
         Ok(Self { store, ledger, target, queued: Notify::new() })
     }
 
