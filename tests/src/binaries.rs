@@ -21,20 +21,29 @@ pub fn binary(name: &str) -> PathBuf {
     FOLDER.join(name)
 }
 
-fn build() -> PathBuf {
-    let mut cargo = Command::new(env!("CARGO"));
-    cargo.current_dir(env!("CARGO_MANIFEST_DIR"));
-    cargo.args(["build", "--workspace", "--bins", "--message-format=json-render-diagnostics"]);
-    if !cfg!(debug_assertions) {
-        cargo.arg("--release");
-    }
+/// The root of the workspace.
+pub const CHECKOUT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/..");
+
+/// A program that compiles the workspace, run from its root.
+pub fn builder(program: &str) -> Command {
+    let mut command = Command::new(program);
+    command.current_dir(CHECKOUT);
     // Cargo sets these for a test. Build scripts that watch them would run again, and so would
     // the compiler for all that depends on them.
     for (name, _) in env::vars_os() {
         let text = name.to_string_lossy();
         if text.starts_with("CARGO_PKG_") || text.starts_with("CARGO_MANIFEST_") {
-            cargo.env_remove(name);
+            command.env_remove(name);
         }
+    }
+    command
+}
+
+fn build() -> PathBuf {
+    let mut cargo = builder(env!("CARGO"));
+    cargo.args(["build", "--workspace", "--bins", "--message-format=json-render-diagnostics"]);
+    if !cfg!(debug_assertions) {
+        cargo.arg("--release");
     }
     let built = run(&mut cargo);
     let messages = built.success().lines().filter_map(|line| line.parse::<Value>().ok());

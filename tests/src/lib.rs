@@ -28,7 +28,7 @@ pub use account::{Account, is_root};
 pub use agent::Agent;
 pub use answer::Answer;
 pub use authority::Authority;
-pub use binaries::{binary, compile};
+pub use binaries::{CHECKOUT, binary, builder, compile};
 pub use client::{Client, Response};
 pub use process::{Process, Ran, is_running, run, wait_until};
 pub use relay::Relay;
