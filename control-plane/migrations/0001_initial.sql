@@ -27,13 +27,33 @@ CREATE TABLE invites (
     expires_at BIGINT NOT NULL
 );
 
+-- The next three have rows only in PostgreSQL.
+CREATE TABLE shared_secret (
+    id BIGINT PRIMARY KEY,
+    secret TEXT NOT NULL
+);
+CREATE TABLE replicas (
+    id TEXT PRIMARY KEY,
+    beat BIGINT NOT NULL
+);
+-- The last turn that each writer committed, for when the answer to a commit is lost.
+CREATE TABLE receipts (
+    writer TEXT PRIMARY KEY,
+    turn BIGINT NOT NULL,
+    at BIGINT NOT NULL
+);
+
 CREATE TABLE agents (
     id TEXT PRIMARY KEY,
     public_key TEXT NOT NULL,
     labels TEXT NOT NULL,
     facts TEXT NOT NULL,
     joined_at BIGINT NOT NULL,
-    seen_at BIGINT NOT NULL
+    seen_at BIGINT NOT NULL,
+    -- Where there are replicas: the one that holds its link, the agent's process, and the link.
+    replica TEXT REFERENCES replicas (id) ON DELETE SET NULL,
+    instance TEXT,
+    link TEXT
 );
 
 CREATE TABLE requests (

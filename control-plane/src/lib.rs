@@ -1,11 +1,12 @@
 //! The FlowLink control plane and the operator's commands.
 //!
 //! Imports point one way: the fronts (`cli`, `server`, `mcp`, `api`, `gate`), then `tools` and `plane`,
-//! then the services (`requests`, `notices`, `fleet`, `access`, `audit`), then `store`.
+//! then the services (`requests`, `notices`, `fleet`, `access`, `bus`, `audit`), then `store`.
 
 mod access;
 mod api;
 mod audit;
+mod bus;
 mod cli;
 mod clock;
 mod fleet;

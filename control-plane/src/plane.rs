@@ -1,9 +1,12 @@
 //! The services of one running control plane, and their upkeep.
 
+mod replica;
+
 use std::{fmt::Display, sync::Arc, time::Duration};
 
 use flowlink_proto::{AgentId, Invite, Refusal};
 use jiff::Timestamp;
+pub use replica::Shared;
 use tokio::time::sleep;
 use tokio_util::sync::CancellationToken;
 use url::Url;
@@ -11,6 +14,7 @@ use url::Url;
 use crate::{
     access::{FailedLogins, Token, Tokens},
     audit::{self, Ledger},
+    bus::{Bus, News},
     clock,
     fleet::{Fleet, NewInvite},
     notices::{Notices, Webhook},
@@ -34,6 +38,8 @@ pub struct Plane {
     pub pin: Option<String>,
     pub store: Store,
     pub ledger: Ledger,
+    /// The way to the other replicas, if there are any.
+    pub bus: Option<Bus>,
     pub tokens: Tokens,
     pub failed_logins: FailedLogins,
     pub fleet: Arc<Fleet>,
@@ -50,11 +56,16 @@ impl Plane {
         dir: DataDir,
         public_url: Url,
         webhook: Option<Webhook>,
+        shared: Option<&Shared>,
     ) -> anyhow::Result<Self> {
         let reserve = Arc::new(Reserve::open(&dir)?);
-        let store = Store::open(&dir).await?;
+        let store = Store::choose(&dir, shared.map(|shared| &shared.database_url)).await?;
+        let bus = match shared {
+            Some(shared) => Some(Bus::join(&shared.nats_url, &store.shared_secret().await?).await?),
+            None => None,
+        };
         let ledger = Ledger::start(&store, &dir, Arc::clone(&reserve)).await?;
-        let fleet = Arc::new(Fleet::new(store.clone(), ledger.clone()));
+        let fleet = Arc::new(Fleet::new(store.clone(), ledger.clone(), bus.clone()));
         let notices = Arc::new(Notices::new(store.clone(), ledger.clone(), webhook)?);
         let stopping = CancellationToken::new();
         let requests = Arc::new(Requests::new(
@@ -73,6 +84,7 @@ impl Plane {
             pin: None,
             store,
             ledger,
+            bus,
             fleet,
             requests,
             stopping,
@@ -96,12 +108,14 @@ impl Plane {
 
     pub async fn revoke_token(&self, actor: &str, name: &str) -> Result<Token, Refusal> {
         let token = self.tokens.revoke(actor, name).await?;
+        self.fleet.announce(&News::Access);
         self.requests.void_orphans(None).await?;
         Ok(token)
     }
 
     pub async fn deregister(&self, actor: &str, id: &AgentId) -> Result<(), Refusal> {
         self.fleet.deregister(actor, id).await?;
+        self.fleet.announce(&News::Access);
         self.requests.void_orphans(None).await
     }
 

@@ -1,11 +1,14 @@
 //! Makes, checks and revokes tokens.
 
-use std::{collections::HashMap, sync::Arc};
+use std::{
+    collections::{HashMap, HashSet},
+    sync::Arc,
+};
 
 use flowlink_proto::{Refusal, RefusalKind, Secret};
 use tokio::sync::RwLock;
 
-use super::{Caller, NewToken, Token};
+use super::{Caller, NewToken, Token, TokenId};
 use crate::{
     audit::{Commit, Entry, Event, Ledger},
     clock,
@@ -32,7 +35,10 @@ impl Tokens {
     /// The holder of `secret`, if it is a live token.
     pub async fn authenticate(&self, secret: &Secret) -> Result<Option<Arc<Caller>>, StoreError> {
         let hash = secret.hash();
-        if let Some(caller) = self.known.read().await.get(&hash) {
+        // Another replica may have revoked it, so a shared database is asked every time.
+        if !self.store.is_shared()
+            && let Some(caller) = self.known.read().await.get(&hash)
+        {
             return Ok(caller.token.is_live().then(|| Arc::clone(caller)));
         }
         let _loading = self.revoking.read().await;
@@ -111,11 +117,24 @@ impl Tokens {
         let entry = Entry::new(actor, Event::TokenRevoked).fact("name", &token.name).fact("id", id);
         let update = "UPDATE tokens SET revoked_at = $1 WHERE id = $2 AND revoked_at IS NULL";
         self.ledger.commit(Commit::recorded(entry, [sql!(update, now, id)])).await?;
+        self.forget(|id| *id == token.id).await;
+        Ok(Token { revoked_at: Some(now), ..token })
+    }
+
+    /// Lets the calls in progress know of what other replicas have revoked.
+    pub async fn drop_revoked(&self) -> Result<(), StoreError> {
+        let select = sql!("SELECT id FROM tokens WHERE revoked_at IS NOT NULL");
+        let revoked: HashSet<String> =
+            self.store.all(select).await?.into_iter().map(|(id,)| id).collect();
+        self.forget(|id| revoked.contains(id.as_str())).await;
+        Ok(())
+    }
+
+    async fn forget(&self, is_revoked: impl Fn(&TokenId) -> bool) {
         let _revoking = self.revoking.write().await;
         let mut known = self.known.write().await;
-        for (_, caller) in known.extract_if(|_, caller| caller.token.id == token.id) {
+        for (_, caller) in known.extract_if(|_, caller| is_revoked(&caller.token.id)) {
             caller.revoke();
         }
-        Ok(Token { revoked_at: Some(now), ..token })
     }
 }

@@ -54,12 +54,14 @@ pub async fn backup(
     Bearer(caller): Bearer,
 ) -> Result<impl IntoResponse, Refused> {
     admit(&plane, &caller, Scope::ServerAdmin, "backup").await?;
-    let failed = |error| Refusal::new(RefusalKind::Io, format!("Cannot make the backup: {error}"));
-    let copy =
-        tempfile::NamedTempFile::with_prefix_in("backup-", plane.dir.path()).map_err(failed)?;
-    plane.store.copy_into(copy.path()).await?;
+    let failed = |error: anyhow::Error| {
+        Refusal::new(RefusalKind::Io, format!("Cannot make the backup: {error:#}"))
+    };
+    let copy = tempfile::NamedTempFile::with_prefix_in("backup-", plane.dir.path())
+        .map_err(|error| failed(error.into()))?;
+    plane.store.back_up(copy.path()).await.map_err(failed)?;
     let file = copy.into_file();
-    let size = file.metadata().map_err(failed)?.len();
+    let size = file.metadata().map_err(|error| failed(error.into()))?.len();
     let content = ReaderStream::with_capacity(tokio::fs::File::from_std(file), 256 * 1024);
     Ok(([(CONTENT_LENGTH, size.to_string())], Body::from_stream(content)))
 }

@@ -7,7 +7,7 @@ use std::sync::{
 
 use tokio::sync::{mpsc, oneshot};
 
-use super::{Entry, writer::Writer};
+use super::{Entry, turns::Turns, writer::Writer};
 use crate::store::{DataDir, Reserve, Statement, Store, StoreError};
 
 /// The most commits that share one transaction.
@@ -55,7 +55,11 @@ impl Ledger {
         dir: &DataDir,
         reserve: Arc<Reserve>,
     ) -> anyhow::Result<Self> {
-        let writer = Writer::open(store, dir, reserve).await?;
+        let writer = if store.is_shared() {
+            Pen::Shared(Turns::open(store, dir)?)
+        } else {
+            Pen::Own(Writer::open(store, dir, reserve).await?)
+        };
         let (queue, waiting) = mpsc::unbounded_channel();
         let failing = Arc::<AtomicBool>::default();
         tokio::spawn(write_groups(writer, waiting, Arc::clone(&failing)));
@@ -78,8 +82,22 @@ impl Ledger {
     }
 }
 
+enum Pen {
+    Own(Writer),
+    Shared(Turns),
+}
+
+impl Pen {
+    async fn write(&mut self, commits: &[Commit]) -> Result<Vec<bool>, StoreError> {
+        match self {
+            Self::Own(writer) => writer.write(commits).await,
+            Self::Shared(turns) => turns.write(commits).await,
+        }
+    }
+}
+
 async fn write_groups(
-    mut writer: Writer,
+    mut writer: Pen,
     mut waiting: mpsc::UnboundedReceiver<(Commit, Done)>,
     failing: Arc<AtomicBool>,
 ) {
@@ -87,6 +105,12 @@ async fn write_groups(
     while waiting.recv_many(&mut group, GROUP).await > 0 {
         let (commits, callers): (Vec<_>, Vec<_>) = group.drain(..).unzip();
         let result = writer.write(&commits).await;
+        if result.as_ref().is_err_and(StoreError::is_violation) {
+            for (commit, caller) in commits.into_iter().zip(callers) {
+                let _ = caller.send(writer.write(&[commit]).await.map(|held| held[0]));
+            }
+            continue;
+        }
         let was_failing = failing.swap(result.is_err(), Ordering::Relaxed);
         if let (Err(error), false) = (&result, was_failing) {
             tracing::error!("calls are refused until the audit log can be written: {error}");

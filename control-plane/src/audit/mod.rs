@@ -7,6 +7,7 @@ mod ledger;
 mod record;
 mod retention;
 mod search;
+mod turns;
 mod verify;
 mod writer;
 

@@ -1,12 +1,18 @@
 //! Removes old records, leaving an anchor from which the rest can be verified.
 
+use std::time::Duration;
+
 use jiff::Timestamp;
 
 use super::{Commit, Entry, Event, Ledger, Record, SYSTEM, blocks::RECORDS, record::Position};
-use crate::store::{Store, StoreError, sql};
+use crate::{
+    clock,
+    store::{Store, StoreError, sql},
+};
 
 /// Few enough that calls hardly wait for their removal.
 const AT_ONCE: i64 = 4096;
+const RECEIPTS_KEPT: Duration = Duration::from_hours(24);
 
 pub(super) async fn anchor(store: &Store) -> Result<Position, StoreError> {
     Ok(store.first(sql!("SELECT seq, hash FROM audit_anchor")).await?.unwrap_or_default())
@@ -19,6 +25,10 @@ pub(super) fn entry(anchor: &Position) -> Entry {
 
 /// Removes the records from before `cutoff`. It stops at a fault, which must stay to be found.
 pub async fn prune(store: &Store, ledger: &Ledger, cutoff: Timestamp) -> Result<(), StoreError> {
+    if store.is_shared() {
+        let receipts = sql!("DELETE FROM receipts WHERE at < $1", clock::ago(RECEIPTS_KEPT));
+        ledger.commit(Commit::routine([receipts])).await?;
+    }
     let end = store.number(sql!("SELECT MAX(seq) FROM audit")).await?;
     loop {
         let old = anchor(store).await?;

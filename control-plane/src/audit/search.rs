@@ -45,7 +45,7 @@ macro_rules! matching {
             "SELECT * FROM audit WHERE seq >= $1 AND seq < $2 AND at >= $3 AND at < $4
                AND ($5 IS NULL OR agent_id = $5) AND ($6 IS NULL OR request_id = $6)
                AND ($7 IS NULL OR actor = $7) AND ($8 IS NULL OR event = $8)
-               AND ($9 IS NULL OR LOWER(detail) LIKE LOWER($9) ESCAPE '!')
+               AND ($9 IS NULL OR LOWER(detail) LIKE $9 ESCAPE '!')
              ORDER BY seq ",
             $order,
             " LIMIT $10"
@@ -87,7 +87,7 @@ impl Filter {
             self.request_id.as_ref(),
             self.token.as_ref(),
             self.event.as_ref(),
-            self.quoted_text().map(|text| format!("%{}%", literal(text))),
+            self.quoted_text().map(|text| format!("%{}%", literal(text).to_ascii_lowercase())),
             limit,
         )
     }

@@ -2,7 +2,9 @@
 
 use std::{sync::Arc, time::Duration};
 
+use flowlink_proto::{Secret, random_bytes};
 use futures_util::future::try_join_all;
+use sqlx::{AssertSqlSafe, Connection, PgConnection};
 use tempfile::TempDir;
 
 use super::*;
@@ -26,7 +28,7 @@ impl Log {
         let folder = TempDir::new().unwrap();
         let dir = DataDir::locate(Some(folder.path().to_owned())).unwrap();
         dir.claim().await.unwrap();
-        let store = Store::open(&dir).await.unwrap();
+        let store = Store::choose(&dir, shared_database().await.as_ref()).await.unwrap();
         let log = Self { ledger: start(&store, &dir).await, store, dir, _folder: folder };
         log.add(records).await;
         log
@@ -61,6 +63,16 @@ impl Log {
             }
         }
     }
+}
+
+/// A new database, if the tests are to run on the PostgreSQL server that the environment names.
+async fn shared_database() -> Option<Secret> {
+    let server = std::env::var("FLOWLINK_TEST_POSTGRES").ok()?;
+    let name = format!("test_{}", hex::encode(random_bytes::<8>()));
+    let mut connection = PgConnection::connect(&format!("{server}/postgres")).await.unwrap();
+    let create = AssertSqlSafe(format!("CREATE DATABASE {name}"));
+    sqlx::raw_sql(create).execute(&mut connection).await.unwrap();
+    Some(format!("{server}/{name}").into())
 }
 
 async fn start(store: &Store, dir: &DataDir) -> Ledger {
@@ -128,6 +140,35 @@ async fn a_swap_that_fails_leaves_no_record() {
     let commit = Commit::recorded(Entry::new(SYSTEM, Event::Approved), [stale]);
     assert!(!log.ledger.commit(commit).await.unwrap());
     assert!(log.find_all(&Filter::default()).await.is_empty());
+}
+
+#[tokio::test]
+async fn a_commit_that_breaks_a_constraint_fails_alone() {
+    let log = Log::with(0).await;
+    let insert = || {
+        let insert = sql!("INSERT INTO notices VALUES ('same', $1, 0, 0)", "a\0b");
+        log.ledger.commit(Commit::recorded(Entry::new(SYSTEM, Event::Call), [insert]))
+    };
+    let (first, second, ()) = tokio::join!(insert(), insert(), log.add(3));
+    assert!(first.unwrap() && second.unwrap_err().is_duplicate());
+    assert_eq!(log.find_all(&Filter::default()).await.len(), 4);
+    let body = log.store.first::<(String,)>(sql!("SELECT body FROM notices")).await.unwrap();
+    assert_eq!(body.unwrap().0, "a\u{fffd}b");
+}
+
+#[tokio::test]
+async fn two_may_index_and_prune_at_once() {
+    let log = Log::with(5000).await;
+    let other = start(&log.store, &log.dir).await;
+    tokio::time::sleep(Duration::from_millis(2)).await;
+    let cutoff = clock::now();
+    let upkeep = async |ledger| {
+        summarise(&log.store, ledger).await.unwrap();
+        prune(&log.store, ledger, cutoff).await.unwrap();
+    };
+    tokio::join!(upkeep(&log.ledger), upkeep(&other), log.add(4));
+    let calls = Filter { event: Some("call".into()), ..Filter::default() };
+    assert_eq!((log.find_all(&calls).await.len(), log.fault().await), (4, String::new()));
 }
 
 #[tokio::test]

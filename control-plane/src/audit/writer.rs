@@ -103,7 +103,7 @@ impl Writer {
     }
 }
 
-async fn run(
+pub(super) async fn run(
     connection: &mut AnyConnection,
     commits: &[Commit],
     start: &Position,

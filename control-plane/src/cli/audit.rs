@@ -109,9 +109,9 @@ async fn search(operator: &Operator, filter: &Filter, limit: usize) -> anyhow::R
     })?)
 }
 
-/// On the server's own machine this reads the files, so it needs no server and trusts none.
+/// On the server's own machine this reads SQLite's files, so it needs no server and trusts none.
 async fn verify(operator: &Operator, head: Option<&str>) -> anyhow::Result<Verification> {
-    if operator.is_local() {
+    if operator.is_local() && !operator.data_dir()?.is_shared() {
         let dir = operator.data_dir()?;
         ensure!(dir.database().try_exists()?, "there is no database in {}", dir.path().display());
         return Ok(audit::verify(&Store::open_existing(&dir).await?, &dir, head).await?);

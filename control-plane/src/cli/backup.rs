@@ -56,7 +56,7 @@ impl Restore {
     pub async fn run(self, operator: &Operator) -> anyhow::Result<()> {
         let dir = operator.data_dir()?;
         let (shown, _claim) = (dir.path().display(), dir.claim().await?);
-        let is_unused = fs::metadata(dir.database())?.len() == 0;
+        let is_unused = !dir.is_shared() && fs::metadata(dir.database())?.len() == 0;
         ensure!(is_unused, "{shown} holds a database: move it aside, or name another --data-dir");
         // It is checked in a folder of its own, so that a bad backup leaves nothing behind.
         let staging = TempDir::new_in(dir.path())?;

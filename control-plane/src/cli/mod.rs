@@ -8,6 +8,7 @@ mod connect;
 mod exec;
 mod fleet;
 mod follow;
+mod move_database;
 mod operator;
 mod remote;
 mod serve;
@@ -76,6 +77,8 @@ enum Command {
     Backup(backup::Backup),
     /// Make a new data directory from a backup
     Restore(backup::Restore),
+    /// Move a stopped control plane's database from SQLite to PostgreSQL
+    MoveDatabase(move_database::MoveDatabase),
     /// Write the man pages and shell completions
     #[command(hide = true)]
     Manuals { directory: PathBuf },
@@ -94,6 +97,7 @@ impl Command {
             Self::Approvals(command) => command.run(operator).await?,
             Self::Backup(command) => command.run(operator).await?,
             Self::Restore(command) => command.run(operator).await?,
+            Self::MoveDatabase(command) => command.run(operator).await?,
             Self::Manuals { directory } => {
                 flowlink_service::write_manuals(Cli::command(), &directory)?;
             }

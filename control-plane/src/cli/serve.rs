@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use clap::Args;
+use flowlink_proto::Secret;
 use serde_json::json;
 use url::Url;
 
@@ -32,6 +33,12 @@ pub struct Options {
     /// That certificate's private key
     #[arg(long, value_name = "FILE", requires = "tls_cert")]
     tls_key: Option<PathBuf>,
+    /// The PostgreSQL database that replicas share, in place of SQLite
+    #[arg(long, value_name = "URL", env = "FLOWLINK_DATABASE_URL", hide_env_values = true)]
+    database_url: Option<Secret>,
+    /// The NATS server that carries calls between replicas
+    #[arg(long, value_name = "URL", env = "FLOWLINK_NATS_URL", hide_env_values = true)]
+    nats_url: Option<Secret>,
 }
 
 fn shown(url: &Url) -> &str {
@@ -46,6 +53,8 @@ impl Options {
         config.tls |= self.tls;
         config.tls_cert = self.tls_cert.or(config.tls_cert);
         config.tls_key = self.tls_key.or(config.tls_key);
+        config.database_url = self.database_url.or(config.database_url);
+        config.nats_url = self.nats_url.or(config.nats_url);
         config.data_dir = common.data_dir.clone().or(config.data_dir);
         Server::start(config).await
     }

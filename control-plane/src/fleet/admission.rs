@@ -1,6 +1,6 @@
 //! The opening of a link: who the agent is, and whether it may take its place.
 
-use std::{net::IpAddr, sync::Arc, time::Duration};
+use std::{net::IpAddr, sync::Arc};
 
 use axum::extract::ws::{Message, WebSocket};
 use flowlink_proto::{
@@ -18,9 +18,6 @@ use crate::{
     clock,
     store::{StoreError, sql, to_json},
 };
-
-/// How long the holder of a name has to show that it is alive. The newcomer waits meanwhile.
-const PING_WAIT: Duration = Duration::from_secs(3);
 
 /// Why an agent was turned away.
 pub(super) struct Turned(Rejection);
@@ -118,6 +115,9 @@ impl Fleet {
             Purpose::Serve { instance } => {
                 let labels = self.identify(hello).await?.labels;
                 let link = Arc::new(Link::new(hello.agent_id.clone(), labels, instance.clone()));
+                if let Some(bus) = &self.bus {
+                    self.claim(bus, &link).await?;
+                }
                 self.seat(&link).await?;
                 // It may have been deregistered while it waited for its place.
                 if let Err(turned) = self.identify(hello).await {
@@ -145,19 +145,22 @@ impl Fleet {
             if Arc::ptr_eq(&holder, link) {
                 return Ok(());
             }
-            if holder.instance != link.instance && holder.answers_within(PING_WAIT).await {
+            if holder.instance != link.instance && holder.is_alive().await {
                 return Err(cloned(&link.id));
             }
             self.unseat(&holder).await;
         }
     }
 
-    async fn unseat(&self, link: &Arc<Link>) {
+    pub(super) async fn unseat(&self, link: &Arc<Link>) {
         let mut links = self.links.write().await;
         if links.get(&link.id).is_some_and(|holder| Arc::ptr_eq(holder, link)) {
             links.remove(&link.id);
         }
         link.close();
+        if self.bus.is_some() {
+            self.release(link.id.as_str(), &link.serial);
+        }
     }
 
     async fn serve(self: Arc<Self>, link: Arc<Link>, socket: WebSocket, facts: Facts) {
@@ -178,7 +181,7 @@ impl Fleet {
     }
 }
 
-fn cloned(id: &AgentId) -> Rejection {
+pub(super) fn cloned(id: &AgentId) -> Rejection {
     let message = format!(
         "agent {id} is already connected with this key, so this looks like a cloned machine: \
          delete identity.json from this host's state directory, and join again under its own name \

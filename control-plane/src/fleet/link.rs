@@ -20,6 +20,8 @@ use crate::access::Labels;
 const CALLS_IN_FLIGHT: usize = 4096;
 /// How long past its own wait a call may take, which leaves room for a large file on a slow link.
 const GRACE: Duration = Duration::from_mins(2);
+/// How long the holder of a name has to show that it is alive. A newcomer waits meanwhile.
+const PING_WAIT: Duration = Duration::from_secs(3);
 
 type Answered = oneshot::Sender<Result<Reply, Refusal>>;
 
@@ -29,6 +31,8 @@ pub struct Link {
     pub labels: Labels,
     /// Which process of the agent this is.
     pub instance: String,
+    /// Tells this link from the same process's earlier ones.
+    pub serial: String,
     state: Mutex<State>,
     /// Bytes of large messages that may wait to be sent.
     room: Arc<Semaphore>,
@@ -68,7 +72,8 @@ impl Link {
     pub fn new(id: AgentId, labels: Labels, instance: String) -> Self {
         let room = Arc::new(Semaphore::new(MESSAGE_BYTES));
         let (outgoing, pong) = (Notify::new(), Notify::new());
-        Self { id, labels, instance, state: Mutex::default(), room, outgoing, pong }
+        let serial = hex::encode(flowlink_proto::random_bytes::<8>());
+        Self { id, labels, instance, serial, state: Mutex::default(), room, outgoing, pong }
     }
 
     fn state(&self) -> MutexGuard<'_, State> {
@@ -139,12 +144,12 @@ impl Link {
     }
 
     /// Whether the agent at the other end answers a ping in time.
-    pub async fn answers_within(&self, limit: Duration) -> bool {
+    pub async fn is_alive(&self) -> bool {
         let pong = self.pong.notified();
         self.state().wants_ping = true;
         self.outgoing.notify_one();
         let is_open = || !self.state().is_closed;
-        is_open() && tokio::time::timeout(limit, pong).await.is_ok() && is_open()
+        is_open() && tokio::time::timeout(PING_WAIT, pong).await.is_ok() && is_open()
     }
 
     /// Fails every call in flight, and drops whatever has not been sent.

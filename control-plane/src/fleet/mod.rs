@@ -4,9 +4,13 @@ mod admission;
 mod invites;
 mod link;
 mod registry;
+mod replicas;
 mod socket;
 
-use std::{collections::HashMap, sync::Arc};
+use std::{
+    collections::{HashMap, HashSet},
+    sync::Arc,
+};
 
 pub use admission::Arrival;
 use flowlink_proto::{
@@ -17,15 +21,19 @@ pub use invites::NewInvite;
 use link::Link;
 pub use registry::{Agent, AgentPage};
 pub use socket::tune;
-use tokio::sync::{Notify, RwLock};
+use tokio::sync::{Mutex, Notify, RwLock};
 
-use crate::{access::Caller, audit::Ledger, clock, store::Store};
+use crate::{access::Caller, audit::Ledger, bus::Bus, clock, store::Store};
 
 #[derive(Debug)]
 pub struct Fleet {
     store: Store,
     ledger: Ledger,
+    /// The way to the other replicas, if there are any.
+    bus: Option<Bus>,
     links: RwLock<HashMap<AgentId, Arc<Link>>>,
+    /// The agents and links that the database placed here at the last look, and that were not here.
+    unheld: Mutex<HashSet<(String, String)>>,
     /// Told whenever an agent connects.
     pub arrivals: Notify,
 }
@@ -44,22 +52,31 @@ pub fn unexpected(id: &AgentId) -> Refusal {
 }
 
 impl Fleet {
-    pub fn new(store: Store, ledger: Ledger) -> Self {
-        Self { store, ledger, links: RwLock::default(), arrivals: Notify::new() }
+    pub fn new(store: Store, ledger: Ledger, bus: Option<Bus>) -> Self {
+        Self {
+            store,
+            ledger,
+            bus,
+            links: RwLock::default(),
+            unheld: Mutex::default(),
+            arrivals: Notify::new(),
+        }
     }
 
     async fn link(&self, id: &AgentId) -> Option<Arc<Link>> {
         self.links.read().await.get(id).cloned()
     }
 
-    pub async fn is_online(&self, id: &AgentId) -> bool {
+    /// Whether the agent's link is to this process.
+    pub async fn is_here(&self, id: &AgentId) -> bool {
         self.link(id).await.is_some()
     }
 
     /// Refuses an agent that the caller's token may not reach.
     pub async fn check_reach(&self, caller: &Caller, id: &AgentId) -> Result<(), Refusal> {
         let reaches = !caller.is_limited()
-            || match self.link(id).await {
+            // Another replica may have changed the labels that a link remembers.
+            || match self.link(id).await.filter(|_| self.bus.is_none()) {
                 Some(link) => caller.reaches(id, &link.labels),
                 None => self.find(id).await?.is_some_and(|it| caller.reaches(id, &it.labels)),
             };
@@ -69,9 +86,9 @@ impl Fleet {
     /// Sends a call and waits for its reply. After an `Offline` refusal the call may or may not
     /// have arrived.
     pub async fn call(&self, id: &AgentId, call: Call) -> Result<Reply, Refusal> {
-        let reply = match self.link(id).await {
-            Some(link) => link.call(call).await,
-            None => Err(self.absence(id).await),
+        let reply = match &self.bus {
+            Some(bus) => Box::pin(self.route(bus, id, call)).await,
+            None => self.call_here(id, call).await,
         };
         reply.map_err(|refusal| match refusal.kind {
             RefusalKind::FileNotFound | RefusalKind::Offline => {
@@ -79,6 +96,13 @@ impl Fleet {
             }
             _ => refusal,
         })
+    }
+
+    async fn call_here(&self, id: &AgentId, call: Call) -> Result<Reply, Refusal> {
+        match self.link(id).await {
+            Some(link) => link.call(call).await,
+            None => Err(self.absence(id).await),
+        }
     }
 
     async fn absence(&self, id: &AgentId) -> Refusal {

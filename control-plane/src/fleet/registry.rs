@@ -41,7 +41,7 @@ impl FromRow<'_, AnyRow> for Agent {
         let row = Columns(row);
         Ok(Self {
             id: row.parsed("id")?,
-            online: false,
+            online: row.optional::<String>("replica")?.is_some(),
             labels: row.json("labels")?,
             facts: row.json("facts")?,
             joined_at: row.time("joined_at")?,
@@ -55,8 +55,8 @@ impl Fleet {
     pub async fn find(&self, id: &AgentId) -> Result<Option<Agent>, StoreError> {
         let select = sql!("SELECT * FROM agents WHERE id = $1", id);
         let agent: Option<Agent> = self.store.first(select).await?;
-        let online = self.is_online(id).await;
-        Ok(agent.map(|agent| Agent { online, ..agent }))
+        let is_here = self.is_here(id).await;
+        Ok(agent.map(|agent| Agent { online: agent.online || is_here, ..agent }))
     }
 
     /// The agents that the caller reaches and the selector picks, by name, from after `cursor`.
@@ -83,7 +83,8 @@ impl Fleet {
                     let cursor = agents.last().map(|last| last.id.clone());
                     return Ok(AgentPage { agents, cursor });
                 }
-                agents.push(Agent { online: self.is_online(&agent.id).await, ..agent });
+                agents
+                    .push(Agent { online: agent.online || self.is_here(&agent.id).await, ..agent });
             }
         }
     }

@@ -85,7 +85,7 @@ impl Notices {
             Commit::routine([sql!(update, clock::after(wait), attempts + 1, &id, from)])
         };
         // Claiming it keeps another replica from sending it too.
-        if !self.ledger.commit(put_off(TIMEOUT, attempts)).await? {
+        if !self.ledger.commit(put_off(2 * TIMEOUT, attempts)).await? {
             return Ok(true);
         }
         let delete = [sql!("DELETE FROM notices WHERE request_id = $1", &id)];

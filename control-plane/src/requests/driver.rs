@@ -15,7 +15,7 @@ use tokio::time::{Instant, sleep_until};
 use super::{
     Request, Requests, Standing,
     follow::patience,
-    lifecycle::{Heard, Input, Order, Presence},
+    lifecycle::{Heard, Input, Order, Phase, Presence},
     transition::Step,
 };
 use crate::fleet;
@@ -44,8 +44,13 @@ impl Requests {
     }
 
     async fn see_through(&self, id: &RequestId, mut presence: Presence) -> Result<(), Refusal> {
+        let mut last_phase = Phase::Approved;
         loop {
             let request = self.load(id).await?;
+            // Another replica's driver may have started it since the agent was found not to have it.
+            if std::mem::replace(&mut last_phase, request.phase) != request.phase {
+                presence = Presence::Unsure;
+            }
             let (now, order) =
                 (Instant::now(), request.phase.order(presence, request.is_expired()));
             let waiting = |wait| patience(now + wait, request.origin.max_output);

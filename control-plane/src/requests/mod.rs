@@ -27,7 +27,7 @@ use tokio::sync::broadcast;
 use tokio_util::sync::CancellationToken;
 use url::Url;
 
-use crate::{audit::Ledger, fleet::Fleet, notices::Notices, store::Store};
+use crate::{audit::Ledger, bus::News, fleet::Fleet, notices::Notices, store::Store};
 
 #[derive(Debug)]
 pub struct Requests {
@@ -54,6 +54,16 @@ impl Requests {
     ) -> Self {
         let (changes, driving) = (broadcast::Sender::new(1024), Mutex::default());
         Self { store, ledger, fleet, notices, public_url, stopping, changes, driving }
+    }
+
+    /// Wakes those who wait on the request, on every replica.
+    fn announce(&self, id: &RequestId) {
+        self.wake(id.clone());
+        self.fleet.announce(&News::Request(id.clone()));
+    }
+
+    pub fn wake(&self, id: RequestId) {
+        let _ = self.changes.send(id);
     }
 
     /// The page on which a person decides the request.

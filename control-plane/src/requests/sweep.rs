@@ -25,7 +25,7 @@ impl Requests {
         for request in self.store.all::<Request>(sql!(select, clock::now())).await? {
             if request.phase == Phase::Pending {
                 self.expire_if_due(request).await?;
-            } else if self.fleet.is_online(&request.agent_id).await {
+            } else if self.fleet.is_here(&request.agent_id).await {
                 self.drive(&request.id, Presence::Unsure);
             }
         }

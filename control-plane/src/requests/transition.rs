@@ -46,7 +46,7 @@ impl Requests {
             let next = moved(&request, phase, step);
             let held = self.ledger.commit(commit(&request, &next, step)).await?;
             if held {
-                let _ = self.changes.send(next.id.clone());
+                self.announce(&next.id);
                 return Ok(next);
             }
             request = self.load(&request.id).await?;

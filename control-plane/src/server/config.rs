@@ -6,11 +6,16 @@ use std::{
     time::Duration,
 };
 
-use anyhow::{Context, ensure};
+use anyhow::{Context, bail, ensure};
+use flowlink_proto::Secret;
 use serde::Deserialize;
 use url::Url;
 
-use crate::{clock, notices::Webhook, plane::Retention};
+use crate::{
+    clock,
+    notices::Webhook,
+    plane::{Retention, Shared},
+};
 
 const DEFAULT_FILE: &str = "/etc/flowlink/server.toml";
 
@@ -32,6 +37,8 @@ pub struct Config {
     #[serde(deserialize_with = "clock::duration")]
     request_retention: Duration,
     pub webhook: Option<Webhook>,
+    pub database_url: Option<Secret>,
+    pub nats_url: Option<Secret>,
 }
 
 impl Default for Config {
@@ -47,6 +54,8 @@ impl Default for Config {
             audit_retention: Duration::from_hours(400 * 24),
             request_retention: Duration::from_hours(7 * 24),
             webhook: None,
+            database_url: None,
+            nats_url: None,
         }
     }
 }
@@ -81,6 +90,21 @@ impl Config {
             "the public URL {url} must start with https://, since tokens must not cross a network without TLS"
         );
         Ok(Some(url.join(&format!("{}/", url.path().trim_end_matches('/')))?))
+    }
+
+    pub(super) fn shared(&self) -> anyhow::Result<Option<Shared>> {
+        match (self.database_url.clone(), self.nats_url.clone()) {
+            (Some(database_url), Some(nats_url)) => Ok(Some(Shared { database_url, nats_url })),
+            (None, None) => Ok(None),
+            (Some(_), None) => bail!(
+                "replicas that share a database reach each other's agents over NATS: set nats_url \
+                 (--nats-url, FLOWLINK_NATS_URL) too"
+            ),
+            (None, Some(_)) => bail!(
+                "NATS is for replicas that share a PostgreSQL database: set database_url \
+                 (--database-url, FLOWLINK_DATABASE_URL) too"
+            ),
+        }
     }
 
     pub(super) fn retention(&self) -> Retention {

@@ -29,6 +29,7 @@ use url::Url;
 use crate::{
     access::Role,
     audit::{Commit, Entry, Event, SYSTEM},
+    bus::Roster,
     plane::Plane,
     store::DataDir,
 };
@@ -45,7 +46,7 @@ pub struct Server {
     local: LocalAccess,
     connections: TaskTracker,
     stop_signals: [Signal; 2],
-    _tasks: [AbortOnDropHandle<()>; 2],
+    _tasks: [AbortOnDropHandle<()>; 3],
     _claim: File,
 }
 
@@ -53,6 +54,7 @@ impl Server {
     pub async fn start(mut config: Config) -> anyhow::Result<Self> {
         let stop_signals = [signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?];
         let hangup = signal(SignalKind::hangup())?;
+        let shared = config.shared()?;
         let listener = bind(&config.listen).await?;
         let address = listener.local_addr()?;
         let has_tls = config.tls || config.tls_cert.is_some() || !address.ip().is_loopback();
@@ -60,7 +62,8 @@ impl Server {
         let public_url = config.public_base()?.unwrap_or_else(|| url.clone());
         let (dir, retention) = (DataDir::locate(config.data_dir.clone())?, config.retention());
         let claim = dir.claim().await?;
-        let mut plane = Plane::open(dir, public_url, config.webhook.take()).await?;
+        let mut plane =
+            Plane::open(dir, public_url, config.webhook.take(), shared.as_ref()).await?;
         let tls = if has_tls { Some(Tls::open(&plane, &config, address).await?) } else { None };
         let pin = tls.as_ref().map(|tls| tls.pin.clone());
         let is_own_certificate = config.tls_cert.is_none()
@@ -69,13 +72,16 @@ impl Server {
         plane.pin = pin.clone().filter(|_| is_own_certificate);
         let plane = Arc::new(plane);
         let is_new = plane.tokens.list().await?.is_empty();
-        let started = Entry::new(SYSTEM, Event::ServerStarted);
+        let replica = plane.bus.as_ref().map(|bus| bus.me.as_str());
+        let started = Entry::new(SYSTEM, Event::ServerStarted).optional_fact("replica", replica);
         plane.ledger.commit(started.fact("version", env!("CARGO_PKG_VERSION"))).await?;
         let local = LocalAccess::renew(&plane, local_url, pin).await?;
+        let part = plane.take_part().await?;
 
         let (connections, keeper) = (TaskTracker::new(), Arc::clone(&plane));
         let router = routes::router(&plane);
         let tasks = [
+            tokio::spawn(part),
             tokio::spawn(listener::accept(
                 listener,
                 tls.as_ref().map(Tls::acceptor).transpose()?,
@@ -125,6 +131,9 @@ impl Server {
         self.plane.stopping.cancel();
         self.connections.close();
         let _ = tokio::time::timeout(LAST_ANSWERS, self.connections.wait()).await;
+        if let Some(bus) = &self.plane.bus {
+            self.plane.ledger.commit(Roster::leaving(&bus.me)).await?;
+        }
         let stopped = Commit::recorded(Entry::new(SYSTEM, Event::ServerStopped), []);
         self.plane.ledger.commit(stopped).await?;
         Ok(self.plane.store.checkpoint().await?)

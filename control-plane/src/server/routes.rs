@@ -34,6 +34,9 @@ pub fn router(plane: &Arc<Plane>) -> Router {
 async fn health(State(plane): State<Arc<Plane>>) -> Response {
     let (code, status) = if plane.ledger.is_failing() {
         (StatusCode::SERVICE_UNAVAILABLE, "the audit log cannot be written")
+    } else if plane.bus.as_ref().is_some_and(|bus| !bus.is_connected()) {
+        // Every replica may be in this state, and each still serves its own agents.
+        (StatusCode::OK, "NATS cannot be reached")
     } else {
         (StatusCode::OK, "ok")
     };

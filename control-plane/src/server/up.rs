@@ -43,6 +43,7 @@ fn agent_command(plane: &Plane, verb: &str) -> anyhow::Result<Command> {
         .arg(state_dir(plane))
         .process_group(0);
     command.env_remove("NOTIFY_SOCKET").env("NO_PROXY", "*");
+    command.env_remove("FLOWLINK_DATABASE_URL").env_remove("FLOWLINK_NATS_URL");
     command.env_remove("FLOWLINK_TOKEN").stdin(Stdio::piped()).stdout(Stdio::null());
     Ok(command)
 }
@@ -92,7 +93,7 @@ impl LocalAgent {
         let connected = async {
             loop {
                 let arrival = plane.fleet.arrivals.notified();
-                if plane.fleet.is_online(&id).await {
+                if plane.fleet.is_here(&id).await {
                     break;
                 }
                 arrival.await;

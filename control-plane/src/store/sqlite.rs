@@ -3,12 +3,15 @@
 use std::path::Path;
 
 use anyhow::Context;
-use sqlx::{AnyConnection, AnyPool, ConnectOptions, any::AnyPoolOptions};
+use sqlx::{AnyConnection, AnyPool, ConnectOptions, Connection, any::AnyPoolOptions};
 
 use super::{Store, StoreError, sql};
 
 /// `SQLITE_FULL`, `SQLITE_IOERR_WRITE` and `SQLITE_IOERR_SHMSIZE`.
 pub const OUT_OF_SPACE: [&str; 3] = ["13", "778", "4874"];
+
+pub const TABLES: &str = "SELECT name FROM sqlite_schema WHERE type = 'table'
+    AND name <> '_sqlx_migrations' AND name NOT GLOB 'sqlite_*' ORDER BY rowid";
 
 const SET_UP: &str = "PRAGMA synchronous = NORMAL; PRAGMA journal_mode = WAL; \
     PRAGMA temp_store = MEMORY; PRAGMA journal_size_limit = 16777216";
@@ -24,6 +27,7 @@ async fn open_pool(file: &Path) -> sqlx::Result<AnyPool> {
     // A pool would retry a bad file for half a minute, and then report only a timeout.
     let mut first = options.connect().await?;
     sqlx::raw_sql(SET_UP).execute(&mut first).await?;
+    first.close().await?;
     let pool = AnyPoolOptions::new().max_connections(4).test_before_acquire(false).after_connect(
         |connection, _| {
             Box::pin(async { sqlx::raw_sql(SET_UP).execute(connection).await.map(drop) })
@@ -40,15 +44,11 @@ pub async fn set_durable(connection: &mut AnyConnection, durable: bool) -> Resul
 }
 
 impl Store {
-    /// Writes a consistent copy of the database into an empty file, while writes go on.
-    pub async fn copy_into(&self, file: &Path) -> Result<(), StoreError> {
-        sql!("VACUUM INTO $1", &*file.to_string_lossy()).query().execute(&self.pool).await?;
-        Ok(())
-    }
-
     /// Folds the write-ahead log into the database file.
     pub async fn checkpoint(&self) -> Result<(), StoreError> {
-        sqlx::raw_sql("PRAGMA wal_checkpoint(TRUNCATE)").execute(&self.pool).await?;
+        if !self.is_shared {
+            sqlx::raw_sql("PRAGMA wal_checkpoint(TRUNCATE)").execute(&self.pool).await?;
+        }
         Ok(())
     }
 

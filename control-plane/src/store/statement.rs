@@ -19,7 +19,7 @@ pub struct Statement {
 }
 
 /// A null keeps its type, because PostgreSQL needs it.
-#[derive(Debug)]
+#[derive(Debug, serde::Serialize)]
 pub enum Value {
     Integer(Option<i64>),
     Text(Option<String>),
@@ -34,6 +34,10 @@ impl Statement {
     pub fn query(&self) -> Query<'_, Any, AnyArguments> {
         self.values.iter().fold(sqlx::query(self.text.clone()), |query, value| match value {
             Value::Integer(number) => query.bind(number),
+            // PostgreSQL refuses it, and SQLite's functions take it for the end.
+            Value::Text(Some(text)) if text.contains('\0') => {
+                query.bind(text.replace('\0', "\u{fffd}"))
+            }
             Value::Text(text) => query.bind(text),
             Value::Bytes(bytes) => query.bind(bytes),
         })

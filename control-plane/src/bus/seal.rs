@@ -1,0 +1,104 @@
+//! Keeps NATS, and whoever else can reach it, from reading, forging or repeating a message.
+
+use std::{collections::HashSet, time::Duration};
+
+use flowlink_proto::{Secret, random_bytes};
+use jiff::Timestamp;
+use ring::{
+    aead::{AES_256_GCM, Aad, LessSafeKey, Nonce, UnboundKey},
+    hkdf,
+};
+
+/// How old a message may seem, which is also how far the replicas' clocks may differ.
+pub const FRESH_FOR: Duration = Duration::from_secs(30);
+
+/// Ends each sealed message, and makes its key one that no other message has.
+pub type Salt = [u8; 16];
+
+pub fn salt_of(sealed: &[u8]) -> Salt {
+    sealed.last_chunk().copied().unwrap_or_default()
+}
+
+pub struct Seal(hkdf::Prk);
+
+impl Seal {
+    pub fn new(secret: &Secret) -> Self {
+        Self(
+            hkdf::Salt::new(hkdf::HKDF_SHA256, b"flowlink bus").extract(secret.expose().as_bytes()),
+        )
+    }
+
+    fn key(&self, salt: &Salt) -> (LessSafeKey, Nonce) {
+        let info = [&salt[..]];
+        let key = self.0.expand(&info, &AES_256_GCM).expect("one key is within HKDF's limit");
+        (LessSafeKey::new(UnboundKey::from(key)), Nonce::assume_unique_for_key([0; 12]))
+    }
+
+    /// It opens only with the same `context`: its subject, or the salt of what it answers.
+    pub fn close(&self, context: &[u8], mut bytes: Vec<u8>) -> Vec<u8> {
+        let salt = random_bytes();
+        let (key, nonce) = self.key(&salt);
+        key.seal_in_place_append_tag(nonce, Aad::from(context), &mut bytes)
+            .expect("a message is within AES-GCM's limit");
+        bytes.extend(salt);
+        bytes
+    }
+
+    pub fn open(&self, context: &[u8], sealed: &[u8]) -> Option<Vec<u8>> {
+        let (bytes, salt) = sealed.split_last_chunk()?;
+        let ((key, nonce), mut bytes) = (self.key(salt), bytes.to_vec());
+        let length = key.open_in_place(nonce, Aad::from(context), &mut bytes).ok()?.len();
+        bytes.truncate(length);
+        Some(bytes)
+    }
+}
+
+/// The messages that have been taken, for as long as they could pass for fresh.
+#[derive(Default)]
+pub struct Taken {
+    recent: HashSet<Salt>,
+    older: HashSet<Salt>,
+    turned_at: Timestamp,
+}
+
+impl Taken {
+    /// Whether the message is fresh and has not come before.
+    pub fn admit(&mut self, salt: Salt, sent_at: Timestamp, now: Timestamp) -> bool {
+        if now > self.turned_at + 2 * FRESH_FOR {
+            (self.older, self.turned_at) = (std::mem::take(&mut self.recent), now);
+        }
+        now.duration_since(sent_at).unsigned_abs() < FRESH_FOR
+            && !self.older.contains(&salt)
+            && self.recent.insert(salt)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_message_opens_only_unchanged_in_its_place_and_with_its_secret() {
+        let seal = Seal::new(&Secret::random(""));
+        let sealed = seal.close(b"here", b"touch /srv/ready".to_vec());
+        assert!(!sealed.windows(5).any(|part| part == b"touch"));
+        assert_eq!(seal.open(b"here", &sealed).unwrap(), b"touch /srv/ready");
+        assert_eq!(seal.open(b"there", &sealed), None);
+        assert_eq!(Seal::new(&Secret::random("")).open(b"here", &sealed), None);
+        for index in 0..sealed.len() {
+            let mut changed = sealed.clone();
+            changed[index] ^= 1;
+            assert_eq!(seal.open(b"here", &changed).or(seal.open(b"here", &sealed[..index])), None);
+        }
+    }
+
+    #[test]
+    fn a_message_is_taken_once_however_late_it_comes_again() {
+        let at = |second| Timestamp::from_second(1000 + second).unwrap();
+        for sent in 0..100 {
+            let mut taken = Taken::default();
+            let times = (0..300).filter(|now| taken.admit([1; 16], at(sent), at(*now))).count();
+            assert_eq!(times, 1);
+        }
+    }
+}

@@ -1,0 +1,9 @@
+//! Several control planes on PostgreSQL and NATS.
+
+mod access;
+mod calls;
+mod moving;
+mod outages;
+mod services;
+mod set_up;
+mod storage;

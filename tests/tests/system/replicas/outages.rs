@@ -1,0 +1,108 @@
+//! Replicas, NATS and PostgreSQL fail, and nothing runs twice or goes unrecorded.
+
+use std::{
+    io::{Read, Write},
+    net::{Shutdown, TcpListener, TcpStream},
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering::SeqCst},
+    },
+    thread,
+};
+
+use flowlink_tests::{assert_has, wait_until};
+use nix::sys::signal::Signal;
+
+use super::services::{Nats, Pair, Postgres, first_replica};
+use crate::stage::as_root;
+
+#[test]
+fn two_replicas_write_one_chain_and_each_notes_its_end() {
+    let mut pair = Pair::start(&[]);
+    thread::scope(|scope| {
+        for server in [&pair.near, &pair.far].repeat(4) {
+            let client = server.client(&pair.assistant.token).on("web-1");
+            scope.spawn(move || (0..25).for_each(|_| drop(client.exec("echo counted").success().len())));
+        }
+    });
+    let calls = pair.far.operate(&["audit", "export", "--event", "call", "--text", "counted"]);
+    assert_eq!(calls.success().lines().count(), 200);
+    pair.near.operate(&["audit", "verify"]).success();
+
+    pair.far.stop(Signal::SIGTERM);
+    let end = pair.postgres.sql("SELECT hash FROM audit WHERE event = 'server_stopped'");
+    let is_noted = || pair.near.home.read("data/audit.head").contains(end.success().trim());
+    wait_until("the other replica notes the end", is_noted);
+    pair.postgres.sql("DELETE FROM audit WHERE event = 'server_stopped'").success();
+    assert_has(&pair.near.operate(&["audit", "verify"]).stdout, &["is missing"]);
+}
+
+#[test]
+fn calls_are_refused_while_postgresql_is_down_and_served_once_it_is_back() {
+    let mut pair = Pair::start(&[]);
+    pair.postgres.crash();
+    assert_eq!(pair.assistant.post("{}", &[]).status, 503);
+    assert_eq!(pair.assistant.get("/health").status, 503);
+    pair.postgres.restart();
+    assert_eq!(pair.assistant.exec("echo back").success(), "back\n");
+    pair.far.operate(&["audit", "verify"]).success();
+}
+
+#[test]
+fn a_replica_that_hangs_is_struck_off_and_returns() {
+    let pair = Pair::start(&[]);
+    let signal = |name| as_root(&format!("kill -{name} {}", pair.far.process.pid()));
+    signal("STOP").success();
+    wait_until("it is struck off", || pair.near.process.log().contains("fallen silent"));
+    assert_has(pair.assistant.exec("true").any_refusal(), &["is offline"]);
+    signal("CONT").success();
+    pair.assistant.wait_for_agent();
+    pair.far.operate(&["audit", "verify"]).success();
+}
+
+/// Relays to PostgreSQL, and breaks the connection at the first commit of a transaction that holds
+/// `mark`. Gives its port, and whether it has done so.
+fn break_at_commit(port: u16, mark: &'static str, does_arrive: bool) -> (u16, Arc<AtomicBool>) {
+    let (listener, has_broken) = (TcpListener::bind("127.0.0.1:0").unwrap(), Arc::default());
+    let own = (listener.local_addr().unwrap().port(), Arc::<AtomicBool>::clone(&has_broken));
+    thread::spawn(move || {
+        for mut near in listener.incoming().map_while(Result::ok) {
+            let Ok(mut far) = TcpStream::connect(("127.0.0.1", port)) else { return };
+            let mut back = (far.try_clone().unwrap(), near.try_clone().unwrap());
+            thread::spawn(move || std::io::copy(&mut back.0, &mut back.1));
+            let has_broken = Arc::clone(&has_broken);
+            thread::spawn(move || {
+                let (mut bytes, mut is_marked) = (vec![0; 65536], false);
+                while let Ok(length @ 1..) = near.read(&mut bytes) {
+                    let text = String::from_utf8_lossy(&bytes[..length]);
+                    is_marked |= text.contains(mark) && text.contains("token_created");
+                    if is_marked && text.contains("; COMMIT") && !has_broken.swap(true, SeqCst) {
+                        near.shutdown(Shutdown::Both).unwrap();
+                        far.write_all(&bytes[..if does_arrive { length } else { 0 }]).unwrap();
+                        break;
+                    }
+                    let _ = far.write_all(&bytes[..length]);
+                }
+                far.shutdown(Shutdown::Write)
+            });
+        }
+    });
+    own
+}
+
+#[test]
+fn a_commit_that_gets_no_answer_takes_effect_once_whether_or_not_it_arrived() {
+    let (postgres, nats) = (Postgres::start(), Nats::start(""));
+    for (name, does_arrive) in [("arrived", true), ("vanished", false)] {
+        let (port, has_broken) = break_at_commit(postgres.port, name, does_arrive);
+        let relayed = format!("postgres://postgres@127.0.0.1:{port}/{name}");
+        postgres.sql(&format!("CREATE DATABASE {name}")).success();
+        let server = first_replica(&relayed, &nats.url(), &[]);
+        let token = server.token(name, "viewer", &[]);
+        assert!(has_broken.load(SeqCst));
+        assert!(!server.client(&token).tool_names().is_empty());
+        let records = server.operate(&["audit", "export", "--event", "token_created", "--text", name]);
+        assert_eq!(records.success().lines().count(), 1);
+        server.operate(&["audit", "verify"]).success();
+    }
+}
