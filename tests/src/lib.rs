@@ -22,6 +22,7 @@ mod relay;
 mod scratch;
 mod sdk;
 mod server;
+mod shared_database;
 mod stack;
 
 pub use account::{Account, is_root};

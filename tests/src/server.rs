@@ -5,7 +5,7 @@ use std::process::{Command, ExitStatus};
 use nix::sys::signal::Signal;
 use serde_json::Value;
 
-use crate::{Account, Client, Process, Ran, Scratch, run};
+use crate::{Account, Client, Process, Ran, Scratch, run, shared_database};
 
 pub struct Server {
     /// The line that it printed at its latest start.
@@ -50,6 +50,24 @@ impl Server {
             options,
             verb,
             account,
+        }
+    }
+
+    /// Starts another control plane with the same flags, which name a shared database.
+    #[must_use]
+    pub fn replica(&self) -> Self {
+        let (home, options) = (self.account.scratch(), self.options.clone());
+        let (process, greeting) = launch("serve", self.account, &home, "127.0.0.1:0", &options);
+        let (url, admin_token) = (text(&greeting, "url"), self.admin_token.clone());
+        Self {
+            greeting,
+            url,
+            admin_token,
+            process,
+            home,
+            options,
+            verb: "serve",
+            account: self.account,
         }
     }
 
@@ -115,6 +133,7 @@ fn launch(
     if !options.iter().any(|option| option == "--listen") {
         command.args(["--listen", address]);
     }
+    shared_database::use_if_named(&mut command, home);
     let process = Process::start(&mut command);
     let line = process.line();
     let greeting = line.parse().unwrap_or_else(|error| panic!("{error}: {line}"));

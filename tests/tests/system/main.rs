@@ -16,6 +16,7 @@ mod nginx;
 mod packages;
 mod patience;
 mod readers;
+mod replicas;
 mod reverse_proxy;
 mod soak;
 mod stage;

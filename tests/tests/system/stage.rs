@@ -56,15 +56,16 @@ pub fn nginx() -> Process {
     nginx
 }
 
+/// The start of a line that runs one of PostgreSQL's programs as its own account.
+pub const AS_POSTGRES: &str =
+    "setpriv --reuid=postgres --regid=postgres --init-groups /usr/lib/postgresql/*/bin";
+
 /// PostgreSQL on its usual socket and port, with its data in `home`.
 pub fn postgres(home: &Scratch) -> Process {
-    let (data, as_postgres) = (
-        home.path("pg"),
-        "setpriv --reuid=postgres --regid=postgres --init-groups /usr/lib/postgresql/*/bin",
-    );
-    as_root(&format!("install -d -o postgres {data} /run/postgresql && {as_postgres}/initdb -N --auth-local=peer -D {data}")).success();
+    let data = home.path("pg");
+    as_root(&format!("install -d -o postgres {data} /run/postgresql && {AS_POSTGRES}/initdb -N --auth-local=peer -D {data}")).success();
     let server = Process::start(
-        Command::new("sh").args(["-c", &format!("exec {as_postgres}/postgres -F -D {data}")]),
+        Command::new("sh").args(["-c", &format!("exec {AS_POSTGRES}/postgres -F -D {data}")]),
     );
     wait_until("PostgreSQL answers", || as_root("pg_isready").code == Some(0));
     server

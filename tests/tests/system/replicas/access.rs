@@ -17,7 +17,8 @@ use super::services::Pair;
 fn decisions_on_one_hold_on_the_other(pair: &Pair) {
     let (files, assistant) = (Scratch::new(), pair.far.client(&pair.assistant.token).on("web-1"));
     let ask = |name| assistant.exec(&format!("echo once >>{}", files.path(name)));
-    let wait = |id: &str| assistant.call("flowlink_job", json!({"request_id": id, "action": "wait"}));
+    let wait =
+        |id: &str| assistant.call("flowlink_job", json!({"request_id": id, "action": "wait"}));
     let approved = ask("approved");
     pair.admin.call("flowlink_approve", json!({"request_id": approved.pending()})).success();
     wait(approved.pending()).success();

@@ -26,11 +26,11 @@ fn long_look(mark: u32) -> (String, impl Fn() -> bool) {
 fn the_largest_files_cross_in_both_directions_and_several_at_once() {
     let (pair, files) = (Pair::start(&[]), Scratch::writable());
     let mut random = fastrand::Rng::with_seed(1);
-    let content: Vec<u8> = (0..10 << 20).map(|_| random.u8(..)).collect();
+    let content: String = (0..10 << 20).map(|_| random.alphanumeric()).collect();
     let (path, encoded) = (files.path("large"), BASE64_STANDARD.encode(&content));
-    let write = json!({"path": path, "content": encoded, "encoding": "base64"});
+    let write = json!({"path": path, "content": content});
     pair.assistant.call("flowlink_write", write).success();
-    assert!(std::fs::read(&path).unwrap() == content);
+    assert!(files.read("large") == content);
     thread::scope(|scope| {
         for _ in 0..8 {
             scope.spawn(|| {
@@ -45,14 +45,19 @@ fn the_largest_files_cross_in_both_directions_and_several_at_once() {
 fn a_slow_call_is_waited_for_and_an_abandoned_one_ends_on_its_host() {
     let (pair, (command, is_running)) = (Pair::start(&[]), long_look(1));
     assert_eq!(pair.assistant.exec("sleep 6; echo late").success(), "late\n");
-    pair.assistant.abandon("flowlink_exec", json!({"command": command, "timeout": 60}), &is_running);
+    pair.assistant.abandon(
+        "flowlink_exec",
+        json!({"command": command, "timeout": 60}),
+        &is_running,
+    );
     wait_until("the command ends", || !is_running());
 }
 
 #[test]
 fn a_replica_that_dies_in_mid_call_is_missed_and_its_agents_go_offline() {
     let (mut pair, (command, is_running)) = (Pair::start(&[]), long_look(2));
-    let is_online = || pair.near.operate(&["agents", "--json"]).success().contains("\"online\":true");
+    let is_online =
+        || pair.near.operate(&["agents", "--json"]).success().contains("\"online\":true");
     assert!(is_online());
     thread::scope(|scope| {
         let arguments = json!({"command": command, "timeout": 60});

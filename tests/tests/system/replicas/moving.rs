@@ -20,7 +20,9 @@ fn tokens_agents_requests_the_authority_and_the_log_survive_the_move_and_a_backu
     let (postgres, nats, files) = (Postgres::start(), Nats::start(""), Scratch::new());
     let (mut stack, database, bus) = (Setup::default().tls().start(), postgres.url(), nats.url());
     let write = |name, content: &str| {
-        stack.assistant.call("flowlink_write", json!({"path": files.path(name), "content": content}))
+        stack
+            .assistant
+            .call("flowlink_write", json!({"path": files.path(name), "content": content}))
     };
     let large = "é\n".repeat(2 << 20);
     let (done, waiting) = (write("done", "text"), write("waiting", &large));
@@ -32,7 +34,8 @@ fn tokens_agents_requests_the_authority_and_the_log_survive_the_move_and_a_backu
     assert_has(move_to(&database, &stack.server).failure(), &["stop it"]);
     stack.server.stop(Signal::SIGTERM);
     let shared = ["--database-url", &database, "--nats-url", &bus];
-    let early = offline(&stack.server.home, &[&["serve", "--listen", "127.0.0.1:0"][..], &shared].concat());
+    let early =
+        offline(&stack.server.home, &[&["serve", "--listen", "127.0.0.1:0"][..], &shared].concat());
     assert_has(early.failure(), &["move-database"]);
     assert_has(move_to(&database, &stack.server).success(), &["Moved", "intact"]);
     assert_has(move_to(&database, &stack.server).failure(), &["no SQLite database"]);

@@ -22,7 +22,11 @@ fn two_replicas_write_one_chain_and_each_notes_its_end() {
     thread::scope(|scope| {
         for server in [&pair.near, &pair.far].repeat(4) {
             let client = server.client(&pair.assistant.token).on("web-1");
-            scope.spawn(move || (0..25).for_each(|_| drop(client.exec("echo counted").success().len())));
+            scope.spawn(move || {
+                for _ in 0..25 {
+                    client.exec("echo counted").success();
+                }
+            });
         }
     });
     let calls = pair.far.operate(&["audit", "export", "--event", "call", "--text", "counted"]);
@@ -101,7 +105,8 @@ fn a_commit_that_gets_no_answer_takes_effect_once_whether_or_not_it_arrived() {
         let token = server.token(name, "viewer", &[]);
         assert!(has_broken.load(SeqCst));
         assert!(!server.client(&token).tool_names().is_empty());
-        let records = server.operate(&["audit", "export", "--event", "token_created", "--text", name]);
+        let records =
+            server.operate(&["audit", "export", "--event", "token_created", "--text", name]);
         assert_eq!(records.success().lines().count(), 1);
         server.operate(&["audit", "verify"]).success();
     }

@@ -26,14 +26,17 @@ impl Postgres {
         let (home, port) = (Scratch::new(), free_port());
         let data = home.path("pg");
         let options = "-N -A trust -E UTF8 --locale-provider=icu --icu-locale=en";
-        as_root(&format!("install -d -o postgres {data} && {AS_POSTGRES}/initdb {options} -D {data}"))
-            .success();
+        as_root(&format!(
+            "install -d -o postgres {data} && {AS_POSTGRES}/initdb {options} -D {data}"
+        ))
+        .success();
         Self { process: Self::launch(&home, port), port, home }
     }
 
     fn launch(home: &Scratch, port: u16) -> Process {
         let data = home.path("pg");
-        let line = format!("exec {AS_POSTGRES}/postgres -F -D {data} -k '' -h 127.0.0.1 -p {port} -N 300");
+        let line =
+            format!("exec {AS_POSTGRES}/postgres -F -D {data} -k '' -h 127.0.0.1 -p {port} -N 300");
         let process = Process::start(Command::new("sh").args(["-c", &line]).current_dir("/"));
         let is_ready = format!("pg_isready -U postgres -h 127.0.0.1 -p {port}");
         wait_until("PostgreSQL answers", || as_root(&is_ready).code == Some(0));

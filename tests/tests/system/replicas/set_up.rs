@@ -5,7 +5,11 @@ use flowlink_tests::{Account, Authority, Process, Scratch, assert_has, run};
 use super::services::{Nats, Postgres, first_replica, free_port};
 use crate::stage::as_root;
 
-fn serve(home: &Scratch, database_url: Option<&str>, nats_url: Option<&str>) -> std::process::Command {
+fn serve(
+    home: &Scratch,
+    database_url: Option<&str>,
+    nats_url: Option<&str>,
+) -> std::process::Command {
     let mut command = Account::Current.command("flowlink", home);
     command.args(["serve", "--listen", "127.0.0.1:0", "--data-dir", &home.path("data")]);
     command.envs(database_url.map(|url| ("FLOWLINK_DATABASE_URL", url)));
@@ -40,7 +44,8 @@ fn a_set_up_that_cannot_work_is_refused_by_name_and_shows_no_password() {
 
 #[test]
 fn both_connections_take_tls_and_passwords_from_the_settings_file() {
-    let (authority, mut postgres, home) = (Authority::named("Test"), Postgres::start(), Scratch::new());
+    let (authority, mut postgres, home) =
+        (Authority::named("Test"), Postgres::start(), Scratch::new());
     authority.issue("localhost", 2100);
     let (files, data) = (authority.files.root(), postgres.home.path("pg"));
     postgres.sql("CREATE ROLE me LOGIN PASSWORD 'p@ss'").success();

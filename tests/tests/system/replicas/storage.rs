@@ -1,17 +1,17 @@
 //! The tests of what is stored, run again with PostgreSQL in place of SQLite.
 
-use std::process::Command;
-
-use flowlink_tests::{binary, cargo, run};
+use flowlink_tests::{binary, builder, run};
 
 use super::services::{Nats, Postgres};
 
 fn run_on_postgres(target: &[&str], filters: &[&str]) {
     let (postgres, nats) = (Postgres::start(), Nats::start(""));
-    let mut tests: Command = cargo();
+    let mut tests = builder(env!("CARGO"));
     tests.args(["test", "--workspace"]).args(target).arg("--").args(filters);
     tests.env("FLOWLINK_BIN_DIR", binary("flowlink").parent().unwrap());
-    tests.env("FLOWLINK_TEST_POSTGRES", postgres.server_url()).env("FLOWLINK_TEST_NATS", nats.url());
+    tests
+        .env("FLOWLINK_TEST_POSTGRES", postgres.server_url())
+        .env("FLOWLINK_TEST_NATS", nats.url());
     run(&mut tests).success();
     let databases = postgres.sql("SELECT COUNT(*) FROM pg_database WHERE datname LIKE 'test%'");
     assert!(databases.success().trim().parse::<u32>().unwrap() > 10, "{databases:?}");
