@@ -12,7 +12,6 @@ mod step;
 
 use std::{fmt, sync::Arc};
 
-pub use asking::Unreachable;
 use async_nats::{Client, connection::State};
 use flowlink_proto::{RequestId, Secret, framing, random_bytes};
 use futures_util::{FutureExt, Stream, StreamExt};
