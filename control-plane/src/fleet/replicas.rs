@@ -49,6 +49,11 @@ impl Fleet {
         Ok(self.place(id).await?.and_then(|place| place.0).map(ReplicaId::from))
     }
 
+    /// Whether any replica holds the agent's link. A failure of the database is no sign that none does.
+    pub async fn is_online(&self, id: &AgentId) -> bool {
+        self.is_here(id).await || self.bus.is_some() && !matches!(self.holder(id).await, Ok(None))
+    }
+
     /// The database is asked even about a link that is here, which may have just lost its place.
     pub(super) async fn route(&self, bus: &Bus, id: &AgentId, call: Call) -> Answer {
         let Some(holder) = self.holder(id).await? else { return Err(self.absence(id).await) };
