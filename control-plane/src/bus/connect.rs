@@ -5,7 +5,6 @@ use std::time::Duration;
 use anyhow::{Context, anyhow, ensure};
 use async_nats::{Client, ConnectOptions, Event, ServerAddr};
 use flowlink_proto::Secret;
-use flowlink_service::trust;
 use percent_encoding::percent_decode_str;
 
 use super::step::ENVELOPE_BYTES;
@@ -32,7 +31,6 @@ pub async fn connect(url: &Secret) -> anyhow::Result<Client> {
     let client = options
         .name("flowlink")
         .no_echo()
-        .tls_client_config(trust::client_config(None)?)
         .ping_interval(Duration::from_secs(3))
         .reconnect_delay_callback(|tries| Duration::from_millis(if tries > 1 { 250 } else { 0 }))
         .event_callback(async |event| match event {
