@@ -14,8 +14,9 @@ use tokio::{
 
 use crate::client::RUNTIME;
 
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy)]
 struct Weather {
+    target: SocketAddr,
     /// Raised to close every open connection.
     cuts: u32,
     is_stalled: bool,
@@ -31,18 +32,23 @@ pub struct Relay {
 impl Relay {
     /// Relays to the server at `url`.
     pub fn to(url: &str) -> Self {
-        let target: SocketAddr =
-            url.trim_start_matches("http://").trim_end_matches('/').parse().unwrap();
+        let weather =
+            Weather { target: address(url), cuts: 0, is_stalled: false, delay: Duration::ZERO };
         let listener = RUNTIME.block_on(TcpListener::bind("127.0.0.1:0")).unwrap();
         let url = format!("http://{}", listener.local_addr().unwrap());
-        let weather = Arc::new(watch::Sender::new(Weather::default()));
+        let weather = Arc::new(watch::Sender::new(weather));
         let shared = weather.clone();
         let task = RUNTIME.spawn(async move {
             while let Ok((near, _)) = listener.accept().await {
-                tokio::spawn(carry(near, target, shared.subscribe()));
+                tokio::spawn(carry(near, shared.subscribe()));
             }
         });
         Self { url, weather, task }
+    }
+
+    /// Sends new connections to another server, as a load balancer would.
+    pub fn divert(&self, url: &str) {
+        self.weather.send_modify(|weather| weather.target = address(url));
     }
 
     pub fn cut(&self) {
@@ -66,7 +72,12 @@ impl Drop for Relay {
     }
 }
 
-async fn carry(near: TcpStream, target: SocketAddr, mut weather: watch::Receiver<Weather>) {
+fn address(url: &str) -> SocketAddr {
+    url.trim_start_matches("http://").trim_end_matches('/').parse().unwrap()
+}
+
+async fn carry(near: TcpStream, mut weather: watch::Receiver<Weather>) {
+    let target = weather.borrow().target;
     let Ok(far) = TcpStream::connect(target).await else { return };
     let _ = (near.set_nodelay(true), far.set_nodelay(true));
     let ((from_near, to_near), (from_far, to_far)) = (near.into_split(), far.into_split());

@@ -7,7 +7,6 @@ use serde::{Deserialize, Serialize};
 use super::record::Position;
 use crate::store::{DataDir, to_json};
 
-pub const HEAD_FILE: &str = "audit.head";
 /// The note is overwritten in place, so it needs no new space on a full disk.
 const SIZE: usize = 320;
 
@@ -30,7 +29,7 @@ fn boot_id() -> String {
 }
 
 fn read_note(dir: &DataDir) -> Option<Note> {
-    let read = || fs::read(dir.path().join(HEAD_FILE)).ok();
+    let read = || fs::read(dir.path().join(DataDir::AUDIT_HEAD)).ok();
     // Two equal reads in a row were not torn by the running server's write.
     let mut bytes = read()?;
     while let Some(again) = read().filter(|again| *again != bytes) {
@@ -51,7 +50,7 @@ pub fn expected(dir: &DataDir) -> Option<Position> {
 impl HeadFile {
     pub fn open(dir: &DataDir) -> io::Result<Self> {
         let note = Note { boot_id: boot_id(), ..read_note(dir).unwrap_or_default() };
-        Ok(Self { file: dir.open(HEAD_FILE)?, note })
+        Ok(Self { file: dir.open(DataDir::AUDIT_HEAD)?, note })
     }
 
     pub fn latest(&self) -> &Position {
@@ -66,7 +65,7 @@ impl HeadFile {
         let mut bytes = to_json(&self.note).into_bytes();
         bytes.resize(SIZE, b' ');
         if let Err(error) = self.file.write_all_at(&bytes, 0) {
-            tracing::warn!("cannot write {HEAD_FILE}: {error}");
+            tracing::warn!("cannot write {}: {error}", DataDir::AUDIT_HEAD);
         }
     }
 }

@@ -13,7 +13,6 @@ mod writer;
 
 pub use blocks::summarise;
 pub use entry::{Entry, Event, SYSTEM, fingerprint};
-pub use head::HEAD_FILE;
 pub use ledger::{Commit, Ledger};
 pub use record::Record;
 pub use retention::prune;

@@ -94,7 +94,7 @@ mod tests {
 
     #[test]
     fn a_message_is_taken_once_however_late_it_comes_again() {
-        let at = |second| Timestamp::from_second(1000 + second).unwrap();
+        let at = |second: i64| Timestamp::from_second(1000 + second).unwrap();
         for sent in 0..100 {
             let mut taken = Taken::default();
             let times = (0..300).filter(|now| taken.admit([1; 16], at(sent), at(*now))).count();

@@ -63,10 +63,10 @@ impl Restore {
         let staged = DataDir::locate(Some(staging.path().to_owned()))?;
         let failed = || format!("cannot restore {}", self.file.display());
         let verification = stage(&self.file, &staged).await.with_context(failed)?;
-        for name in [audit::HEAD_FILE, DataDir::DATABASE] {
+        for name in [DataDir::AUDIT_HEAD, DataDir::DATABASE] {
             fs::rename(staged.path().join(name), dir.path().join(name))?;
         }
-        dir.hand_over(&[audit::HEAD_FILE, DataDir::DATABASE, DataDir::LOCK])?;
+        dir.hand_over(&[DataDir::AUDIT_HEAD, DataDir::DATABASE, DataDir::LOCK])?;
         Ok(operator.show(&verification, || format!("Restored into {shown}.\n{verification}"))?)
     }
 }

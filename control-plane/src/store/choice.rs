@@ -28,6 +28,7 @@ impl DataDir {
             partial.write_all(mark.as_bytes())?;
             partial.as_file().sync_all()?;
             partial.persist(&file)?;
+            self.hand_over(&[MARK_FILE])?;
         }
         ensure!(
             fs::read_to_string(&file)? == mark,
@@ -55,6 +56,10 @@ impl Store {
             !dir.has_own_database(),
             "{shown} holds a SQLite database: bring it along with `flowlink move-database`, or \
              name another --data-dir"
+        );
+        ensure!(
+            dir.is_shared() || !dir.path().join(DataDir::AUDIT_HEAD).exists(),
+            "{shown} has been used with another database: name a new --data-dir"
         );
         let store = Self::open_shared(url).await?;
         dir.tie_to(&store).await?;

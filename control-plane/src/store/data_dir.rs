@@ -16,6 +16,7 @@ pub struct DataDir(PathBuf);
 
 impl DataDir {
     pub const DATABASE: &str = "flowlink.db";
+    pub const AUDIT_HEAD: &str = "audit.head";
     pub const LOCK: &str = "lock";
 
     /// The given directory, or else this user's default.

@@ -12,7 +12,7 @@ use flowlink_tests::{Agent, Scratch, Setup, assert_has, run, wait_until};
 use nix::sys::signal::Signal;
 use serde_json::json;
 
-use super::services::Pair;
+use super::services::{Nats, Pair};
 use crate::stage::as_root;
 
 /// A command that only looks, takes long, and that no other test runs.
@@ -39,6 +39,27 @@ fn the_largest_files_cross_in_both_directions_and_several_at_once() {
             });
         }
     });
+}
+
+#[test]
+fn a_small_limit_in_nats_only_makes_the_pieces_smaller() {
+    let pair = Pair::on(Nats::start("max_payload: 4096"), &[]);
+    let text = "0123456789".repeat(50_000);
+    let cat = json!({"command": "cat", "stdin": text, "max_output": 1 << 20});
+    assert!(pair.assistant.call("flowlink_exec", cat).success() == text);
+}
+
+#[test]
+fn a_nul_in_a_callers_words_troubles_no_query() {
+    let (pair, files) = (Pair::start(&[]), Scratch::new());
+    let request = pair.assistant.exec(&format!("touch {}", files.path("Été")));
+    let id = request.pending();
+    pair.admin.call("flowlink_deny", json!({"request_id": id, "reason": "not\0now"})).success();
+    let denied = pair.assistant.call("flowlink_job", json!({"request_id": id, "action": "wait"}));
+    assert_has(&denied.all_text(), &["Denied", "now"]);
+    pair.admin.call("flowlink_audit", json!({"token": "a\0b", "text": "\0"})).success();
+    assert_has(pair.admin.call("flowlink_audit", json!({"text": "ÉTé"})).success(), &[id]);
+    pair.far.operate(&["audit", "verify"]).success();
 }
 
 #[test]
@@ -76,6 +97,7 @@ fn a_replica_that_dies_in_mid_call_is_missed_and_its_agents_go_offline() {
 fn a_clone_on_another_replica_is_refused_and_a_successor_is_not() {
     let mut pair = Pair::start(&[]);
     let mut clone = Agent::new("web-1", &Setup::default());
+    clone.url = Some(pair.near.url.clone());
     clone.home.write("state/identity.json", pair.agent.home.read("state/identity.json"));
     clone.home.chmod("state/identity.json", 0o600);
     assert_has(run(&mut clone.run_command()).failure(), &["clone", "flowlink-agent join"]);

@@ -7,3 +7,4 @@ mod outages;
 mod services;
 mod set_up;
 mod storage;
+mod upheaval;

@@ -122,12 +122,15 @@ pub struct Pair {
 
 impl Pair {
     pub fn start(options: &[&str]) -> Self {
-        let (postgres, nats) = (Postgres::start(), Nats::start(""));
+        Self::on(Nats::start(""), options)
+    }
+
+    pub fn on(nats: Nats, options: &[&str]) -> Self {
+        let postgres = Postgres::start();
         let near = first_replica(&postgres.url(), &nats.url(), options);
         let far = near.replica();
         let mut agent = Agent::new("web-1", &Setup::default());
-        agent.join(&near.invite(&["--label", "env=prod"])).success();
-        agent.url = Some(far.url.clone());
+        agent.join(&far.invite(&["--label", "env=prod"])).success();
         agent.start();
         let assistant = near.client(&far.token("assistant", "assistant", &[])).on("web-1");
         let admin = assistant.with_token(&near.admin_token);

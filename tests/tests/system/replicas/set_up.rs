@@ -37,6 +37,9 @@ fn a_set_up_that_cannot_work_is_refused_by_name_and_shows_no_password() {
     postgres.sql("CREATE DATABASE other").success();
     let other = format!("{}/other", postgres.server_url());
     refusal(&home, Some(&other), Some(bus), &["another PostgreSQL database"]);
+    let stale = Scratch::new();
+    stale.write("data/audit.head", "{}");
+    refusal(&stale, Some(database), Some(bus), &["used with another database"]);
     nats.crash();
     let closed_bus = format!("nats://me:hunter2@127.0.0.1:{}", nats.port);
     refusal(&home, Some(database), Some(&closed_bus), &["NATS at 127.0.0.1"]);
