@@ -19,7 +19,7 @@ pub struct MoveDatabase {
     /// The settings file [default: /etc/flowlink/server.toml]
     #[arg(long, value_name = "FILE")]
     config: Option<PathBuf>,
-    /// An empty PostgreSQL database [default: database_url in the settings file]
+    /// An empty PostgreSQL database [default: the one in the settings file]
     #[arg(long, value_name = "URL", env = "FLOWLINK_DATABASE_URL", hide_env_values = true)]
     database_url: Option<Secret>,
 }
