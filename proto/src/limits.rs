@@ -29,4 +29,7 @@ pub const LONGEST_RUN_TIME: Duration = Duration::from_hours(24);
 pub const HEARTBEAT: Duration = Duration::from_secs(15);
 /// Either side drops a link on which nothing has arrived for this long.
 pub const SILENCE: Duration = Duration::from_secs(40);
+/// An agent's wait before it connects again doubles from the first to the longest, plus up to as much again.
+pub const FIRST_RETRY: Duration = Duration::from_millis(500);
+pub const LONGEST_RETRY: Duration = Duration::from_secs(10);
 pub const HANDSHAKE: Duration = Duration::from_secs(10);

@@ -4,6 +4,7 @@
 #![allow(clippy::cast_precision_loss, reason = "every figure is rounded to three digits")]
 
 mod chart;
+mod fleet;
 mod footprint;
 mod mcp;
 mod samples;
@@ -21,6 +22,7 @@ enum Part {
     Ssh,
     Shield,
     Wide,
+    Fleet,
 }
 
 #[derive(Parser)]
@@ -30,6 +32,9 @@ struct Options {
     /// Lines of {"command":…} for Shield to screen. None of them is run
     #[arg(long, value_name = "FILE")]
     commands: Option<PathBuf>,
+    /// The size of the simulated fleet
+    #[arg(long, default_value_t = 10_000)]
+    agents: usize,
     /// Draw the ratios to OpenSSH as SVG
     #[arg(long, value_name = "FILE")]
     chart: Option<PathBuf>,
@@ -49,5 +54,8 @@ fn main() {
     }
     if wants(Part::Wide) {
         wide::run();
+    }
+    if wants(Part::Fleet) {
+        fleet::run(options.agents);
     }
 }

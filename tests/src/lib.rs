@@ -23,6 +23,7 @@ mod scratch;
 mod sdk;
 mod server;
 mod shared_database;
+mod simulator;
 mod stack;
 
 pub use account::{Account, is_root};
@@ -36,6 +37,7 @@ pub use relay::Relay;
 pub use scratch::Scratch;
 pub use sdk::Sdk;
 pub use server::Server;
+pub use simulator::Simulator;
 pub use stack::{Setup, Stack};
 
 /// Every MCP revision that FlowLink serves, oldest first.

@@ -63,7 +63,7 @@ impl Rights {
             Self::Sealed(view) | Self::Ipc(view) | Self::Network(view) => {
                 view.sealed(abi).map(Some)
             }
-            Self::Logs(view, files) => view.logs(abi, files).map(Arc::new).map(Some),
+            Self::Logs(view, files) => view.logs(abi, files).map(Some),
             Self::Probe(_) | Self::Admin(_) => Ok(None),
         }
     }

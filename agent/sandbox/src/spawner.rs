@@ -16,7 +16,7 @@ use crate::filter::Profile;
 
 /// A thread is busy until its child has exec'd, which a dead network mount can put off for ever.
 /// The others keep commands starting meanwhile.
-const THREADS: usize = 8;
+const THREADS: usize = 4;
 
 type Task = Box<dyn FnOnce() + Send>;
 

@@ -49,89 +49,111 @@ pub struct Reach {
     pub user: Option<Account>,
 }
 
-/// A `Reach`, with its sealed ruleset kept for as long as the file system agrees with it.
+/// A `Reach`, with its rulesets kept for as long as the file system agrees with them.
 pub struct View {
     reach: Reach,
-    kept: Mutex<Option<Arc<Kept>>>,
+    sealed: Slot,
+    logs: Slot,
 }
+
+type Slot = Mutex<Option<Arc<Kept>>>;
 
 struct Kept {
     ruleset: Arc<OwnedFd>,
-    surveys: [Survey; 2],
+    surveys: Vec<Survey>,
     made: Instant,
+}
+
+/// The ruleset in `slot`, built again if the file system no longer agrees with it.
+fn kept(
+    slot: &Slot,
+    build: impl FnOnce() -> io::Result<(Rules, Vec<Survey>)>,
+) -> io::Result<Arc<OwnedFd>> {
+    let kept = slot.lock().unwrap_or_else(PoisonError::into_inner).clone();
+    let holds = |kept: &Arc<Kept>| {
+        kept.made.elapsed() < KEPT_FOR && kept.surveys.iter().all(Survey::still_holds)
+    };
+    if let Some(kept) = kept.filter(holds) {
+        return Ok(kept.ruleset.clone());
+    }
+    let (rules, surveys) = build()?;
+    let ruleset = Arc::new(rules.finish()?);
+    let kept = Kept { ruleset: ruleset.clone(), surveys, made: Instant::now() };
+    *slot.lock().unwrap_or_else(PoisonError::into_inner) = Some(Arc::new(kept));
+    Ok(ruleset)
 }
 
 impl View {
     pub fn new(reach: Reach) -> Arc<Self> {
-        Arc::new(Self { reach, kept: Mutex::default() })
+        Arc::new(Self { reach, sealed: Slot::default(), logs: Slot::default() })
     }
 
     pub fn reach(&self) -> &Reach {
         &self.reach
     }
 
+    /// Finds `patterns`, and watches all else that the rules around them depend on.
+    fn survey(&self, patterns: &[String], user: Option<&Account>) -> Survey {
+        let mut survey = Survey::of(patterns, user);
+        // Where rules name a directory's entries one by one, a new entry needs a new rule. A
+        // path that is made or replaced changes its parent.
+        let found = survey.found.clone();
+        let parents =
+            self.reach.readable.iter().chain(&self.reach.writable).filter_map(|path| path.parent());
+        for directory in found.iter().flat_map(|path| path.ancestors().skip(1)).chain(parents) {
+            survey.watch(directory);
+        }
+        survey
+    }
+
     pub(crate) fn sealed(&self, abi: Abi) -> io::Result<Arc<OwnedFd>> {
-        let kept = self.kept.lock().unwrap_or_else(PoisonError::into_inner).clone();
-        let holds = |kept: &Arc<Kept>| {
-            kept.made.elapsed() < KEPT_FOR && kept.surveys.iter().all(Survey::still_holds)
-        };
-        if let Some(kept) = kept.filter(holds) {
-            return Ok(kept.ruleset.clone());
-        }
-
-        let reach = &self.reach;
-        let mut secrets = Survey::of(&reach.secrets, reach.user.as_ref());
-        let private = Survey::of(&reach.private, reach.user.as_ref());
-        let hidden = [&secrets.found[..], &private.found[..]].concat();
-        // Where rules name a directory's entries one by one, a new entry needs a new rule.
-        for directory in hidden.iter().flat_map(|path| path.ancestors().skip(1)) {
-            secrets.watch(directory);
-        }
-        // A path that is made or replaced changes its parent.
-        for parent in reach.readable.iter().chain(&reach.writable).filter_map(|path| path.parent())
-        {
-            secrets.watch(parent);
-        }
-
-        let mut rules = Rules::with_basics(abi, reach)?;
-        rules.allow(Path::new("/"), READ, &hidden)?;
-        for path in reach.readable.iter().chain(&reach.writable) {
-            rules.allow(path, READ, &secrets.found)?;
-        }
-        for path in &reach.writable {
-            let within = private.found.iter().filter(|private| private.starts_with(path));
+        kept(&self.sealed, || {
+            let reach = &self.reach;
+            let [secrets, private] = [&reach.secrets, &reach.private]
+                .map(|patterns| self.survey(patterns, reach.user.as_ref()));
+            let mut rules = Rules::with_basics(abi, reach)?;
             rules.allow(
-                path,
-                WRITE,
-                &secrets.found.iter().chain(within).cloned().collect::<Vec<_>>(),
+                Path::new("/"),
+                READ,
+                &[&secrets.found[..], &private.found[..]].concat(),
             )?;
-        }
+            for path in reach.readable.iter().chain(&reach.writable) {
+                rules.allow(path, READ, &secrets.found)?;
+            }
+            for path in &reach.writable {
+                let within = private.found.iter().filter(|private| private.starts_with(path));
+                rules.allow(
+                    path,
+                    WRITE,
+                    &secrets.found.iter().chain(within).cloned().collect::<Vec<_>>(),
+                )?;
+            }
+            Ok((rules, vec![secrets, private]))
+        })
+    }
 
-        let ruleset = Arc::new(rules.finish()?);
-        let kept =
-            Kept { ruleset: ruleset.clone(), surveys: [secrets, private], made: Instant::now() };
-        *self.kept.lock().unwrap_or_else(PoisonError::into_inner) = Some(Arc::new(kept));
-        Ok(ruleset)
+    pub(crate) fn logs(&self, abi: Abi, files: &[File]) -> io::Result<Arc<OwnedFd>> {
+        if files.is_empty() {
+            return kept(&self.logs, || self.logs_rules(abi));
+        }
+        let (mut rules, _) = self.logs_rules(abi)?;
+        files.iter().try_for_each(|file| rules.add(file, READ))?;
+        rules.finish().map(Arc::new)
     }
 
     /// File modes hide nothing from `logs`, so its rules name only what it may read.
-    pub(crate) fn logs(&self, abi: Abi, files: &[File]) -> io::Result<OwnedFd> {
+    fn logs_rules(&self, abi: Abi) -> io::Result<(Rules, Vec<Survey>)> {
         let reach = &self.reach;
-        let secrets = Survey::of(&reach.secrets, None).found;
+        let secrets = self.survey(&reach.secrets, None);
         let mut rules = Rules::with_basics(abi, reach)?;
-        for path in PUBLIC.iter().chain(LOG_PATHS).map(Path::new) {
-            rules.allow(path, READ, &secrets)?;
-        }
-        for path in &reach.readable {
-            rules.allow(path, READ, &secrets)?;
+        let readable = reach.readable.iter().map(PathBuf::as_path);
+        for path in PUBLIC.iter().chain(LOG_PATHS).map(Path::new).chain(readable) {
+            rules.allow(path, READ, &secrets.found)?;
         }
         for path in &reach.writable {
             // Moving a file out of a closed directory would open it to sealed jobs.
-            rules.allow(path, WRITE & !AccessFs::Refer, &secrets)?;
+            rules.allow(path, WRITE & !AccessFs::Refer, &secrets.found)?;
         }
-        for file in files {
-            rules.add(file, READ)?;
-        }
-        rules.finish()
+        Ok((rules, vec![secrets]))
     }
 }

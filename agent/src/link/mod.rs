@@ -14,6 +14,7 @@ use backon::{BackoffBuilder, ExponentialBuilder};
 use dial::LinkError;
 use flowlink_proto::{
     handshake::{Purpose, Rejection},
+    limits::{FIRST_RETRY, LONGEST_RETRY},
     random_bytes,
     text::one_line,
 };
@@ -25,8 +26,8 @@ use crate::agent::Agent;
 
 /// The jitter, up to as much again, spreads out a fleet's return after a restart.
 const BACKOFF: ExponentialBuilder = ExponentialBuilder::new()
-    .with_min_delay(Duration::from_millis(500))
-    .with_max_delay(Duration::from_secs(10))
+    .with_min_delay(FIRST_RETRY)
+    .with_max_delay(LONGEST_RETRY)
     .with_jitter()
     .without_max_times();
 

@@ -2,6 +2,7 @@
 
 mod bearer;
 mod body;
+mod bulk;
 mod lobby;
 
 use std::{net::IpAddr, sync::Arc};
@@ -13,6 +14,7 @@ use axum::{
 };
 pub use bearer::Bearer;
 pub use body::Upload;
+pub use bulk::{LARGE_BYTES, set_large_aside};
 use flowlink_proto::{Refusal, RefusalKind};
 pub use lobby::{Lobby, Seat};
 

@@ -29,6 +29,7 @@ use url::Url;
 use super::{
     calls::{CallKey, Calls},
     handler::{Client, Handler},
+    long_text::LongText,
     rendering,
 };
 use crate::{
@@ -77,6 +78,7 @@ pub fn routes(plane: &Arc<Plane>) -> Router<Arc<Plane>> {
         let client = Client {
             caller,
             address,
+            long_text: LongText::default(),
             takes_events: header(&parts.headers, ACCEPT.as_str()).contains("text/event-stream"),
             reads_refusals: header(&parts.headers, "mcp-protocol-version") >= READS_REFUSALS,
         };
@@ -123,8 +125,10 @@ impl Front {
             .headers
             .insert(ACCEPT, HeaderValue::from_static("application/json, text/event-stream"));
         parts.headers.insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
+        let long_text = client.long_text.clone();
         parts.extensions.insert(client);
-        self.service.handle(Request::from_parts(parts, Body::from(bytes))).await.into_response()
+        let response = self.service.handle(Request::from_parts(parts, Body::from(bytes))).await;
+        long_text.put_back(response.into_response())
     }
 }
 

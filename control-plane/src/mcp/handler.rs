@@ -14,7 +14,7 @@ use rmcp::{
     service::RequestContext,
 };
 
-use super::{calls::Calls, rendering};
+use super::{calls::Calls, long_text::LongText, rendering};
 use crate::{
     access::Caller,
     plane::Plane,
@@ -36,6 +36,7 @@ pub struct Client {
     pub address: IpAddr,
     pub takes_events: bool,
     pub reads_refusals: bool,
+    pub long_text: LongText,
 }
 
 #[derive(Clone, Debug)]
@@ -106,7 +107,7 @@ impl ServerHandler for Handler {
             () = report_progress(client, &context) => None,
         };
         match result.unwrap_or_else(|| Err(tools::cancelled())) {
-            Ok((answer, facts)) => Ok(rendering::answer(answer, &facts).into()),
+            Ok((answer, facts)) => Ok(rendering::answer(answer, &facts, &client.long_text).into()),
             Err(refusal) if reads_refusals => Ok(rendering::refusal(&refusal).into()),
             Err(refusal) => Err(rendering::error(refusal)),
         }

@@ -3,6 +3,7 @@
 mod calls;
 mod front;
 mod handler;
+mod long_text;
 mod rendering;
 
 pub use front::routes;

@@ -8,6 +8,7 @@ use rmcp::model::{
 };
 use serde_json::{Value, json};
 
+use super::long_text::LongText;
 use crate::tools::{Answer, Declaration, Effect, Facts};
 
 pub fn tool(tool: &Declaration) -> Tool {
@@ -22,9 +23,13 @@ fn result(texts: Vec<String>, is_error: bool, facts: Value) -> CallToolResult {
     result
 }
 
-pub fn answer(answer: Answer, facts: &Facts) -> CallToolResult {
+pub fn answer(answer: Answer, facts: &Facts, long_text: &LongText) -> CallToolResult {
     let is_error = answer.is_error();
-    result(answer.into_texts(), is_error, json!(facts))
+    result(
+        answer.into_texts().into_iter().map(|text| long_text.set_aside(text)).collect(),
+        is_error,
+        json!(facts),
+    )
 }
 
 /// For a client that shows the model a tool's result, but little of an error.

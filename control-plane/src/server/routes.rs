@@ -15,7 +15,7 @@ use serde_json::json;
 use crate::{
     api,
     fleet::{self, Arrival},
-    gate::Peer,
+    gate::{Peer, set_large_aside},
     mcp,
     plane::Plane,
 };
@@ -28,6 +28,7 @@ pub fn router(plane: &Arc<Plane>) -> Router {
         .merge(mcp::routes(plane))
         .merge(api::routes())
         .fallback(async || (StatusCode::NOT_FOUND, "Not found. MCP is served at /mcp.\n"))
+        .layer(axum::middleware::from_fn(set_large_aside))
         .with_state(Arc::clone(plane))
 }
 
