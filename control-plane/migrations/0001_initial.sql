@@ -58,7 +58,10 @@ CREATE TABLE agents (
 
 CREATE TABLE requests (
     id TEXT PRIMARY KEY,
-    agent_id TEXT NOT NULL,
+    -- Null in a request to many hosts, which has a row in `rollouts`.
+    agent_id TEXT,
+    -- Set in one host's part of such a request.
+    rollout_id TEXT,
     token_id TEXT NOT NULL,
     token_name TEXT NOT NULL,
     -- JSON that never changes: see `Origin`.
@@ -76,6 +79,7 @@ CREATE TABLE requests (
 );
 CREATE UNIQUE INDEX requests_by_join_key ON requests (token_id, join_key) WHERE join_key IS NOT NULL;
 CREATE INDEX requests_active ON requests (created_at) WHERE active = 1;
+CREATE INDEX requests_by_rollout ON requests (rollout_id, created_at) WHERE rollout_id IS NOT NULL;
 
 -- These two hold MessagePack. They stand apart so that a change of phase rewrites no large value.
 CREATE TABLE request_changes (
@@ -86,6 +90,30 @@ CREATE TABLE request_results (
     id TEXT PRIMARY KEY REFERENCES requests (id) ON DELETE CASCADE,
     content BYTEA NOT NULL
 );
+
+-- How far a request to many hosts has got.
+CREATE TABLE rollouts (
+    id TEXT PRIMARY KEY REFERENCES requests (id) ON DELETE CASCADE,
+    -- Counts the steps, each of which is a compare-and-swap on it.
+    version BIGINT NOT NULL,
+    -- JSON: see `Course`.
+    course TEXT NOT NULL
+);
+CREATE TABLE rollout_surveys (
+    id TEXT PRIMARY KEY REFERENCES requests (id) ON DELETE CASCADE,
+    -- A JSON list of names.
+    hosts TEXT NOT NULL,
+    -- MessagePack: see `Survey`.
+    content BYTEA NOT NULL
+);
+
+-- The read_only that `flowlink freeze` last gave each host. `owed` is 1 until the host has it.
+CREATE TABLE freezes (
+    agent_id TEXT PRIMARY KEY REFERENCES agents (id) ON DELETE CASCADE,
+    frozen BIGINT NOT NULL,
+    owed BIGINT NOT NULL
+);
+CREATE INDEX freezes_owed ON freezes (agent_id) WHERE owed = 1;
 
 CREATE TABLE notices (
     request_id TEXT PRIMARY KEY,

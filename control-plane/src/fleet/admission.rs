@@ -113,8 +113,8 @@ impl Fleet {
             Purpose::Join { invite } => self.join(hello, invite).await.map(|()| None),
             Purpose::Check => self.identify(hello).await.map(|_| None),
             Purpose::Serve { instance } => {
-                let labels = self.identify(hello).await?.labels;
-                let link = Arc::new(Link::new(hello.agent_id.clone(), labels, instance.clone()));
+                self.identify(hello).await?;
+                let link = Arc::new(Link::new(hello.agent_id.clone(), instance.clone()));
                 if let Some(bus) = &self.bus {
                     self.claim(bus, &link).await?;
                 }

@@ -15,8 +15,6 @@ use flowlink_proto::{
 };
 use tokio::sync::{Notify, OwnedSemaphorePermit, Semaphore, oneshot};
 
-use crate::access::Labels;
-
 const CALLS_IN_FLIGHT: usize = 4096;
 /// How long past its own wait a call may take, which leaves room for a large file on a slow link.
 const GRACE: Duration = Duration::from_mins(2);
@@ -28,7 +26,6 @@ type Answered = oneshot::Sender<Result<Reply, Refusal>>;
 #[derive(Debug)]
 pub struct Link {
     pub id: AgentId,
-    pub labels: Labels,
     /// Which process of the agent this is.
     pub instance: String,
     /// Tells this link from the same process's earlier ones.
@@ -69,11 +66,11 @@ impl Drop for InFlight<'_> {
 }
 
 impl Link {
-    pub fn new(id: AgentId, labels: Labels, instance: String) -> Self {
+    pub fn new(id: AgentId, instance: String) -> Self {
         let room = Arc::new(Semaphore::new(MESSAGE_BYTES));
         let (outgoing, pong) = (Notify::new(), Notify::new());
         let serial = hex::encode(flowlink_proto::random_bytes::<8>());
-        Self { id, labels, instance, serial, state: Mutex::default(), room, outgoing, pong }
+        Self { id, instance, serial, state: Mutex::default(), room, outgoing, pong }
     }
 
     fn state(&self) -> MutexGuard<'_, State> {

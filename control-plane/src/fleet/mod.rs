@@ -75,11 +75,7 @@ impl Fleet {
     /// Refuses an agent that the caller's token may not reach.
     pub async fn check_reach(&self, caller: &Caller, id: &AgentId) -> Result<(), Refusal> {
         let reaches = !caller.is_limited()
-            // Another replica may have changed the labels that a link remembers.
-            || match self.link(id).await.filter(|_| self.bus.is_none()) {
-                Some(link) => caller.reaches(id, &link.labels),
-                None => self.find(id).await?.is_some_and(|it| caller.reaches(id, &it.labels)),
-            };
+            || self.find(id).await?.is_some_and(|it| caller.reaches(id, &it.labels));
         if reaches { Ok(()) } else { Err(unknown(id)) }
     }
 

@@ -10,9 +10,9 @@ use sqlx::{FromRow, any::AnyRow};
 
 use super::{Fleet, unknown};
 use crate::{
-    access::{Caller, Labels, Selector},
+    access::{Caller, Labels, Selector, show_labels},
     audit::{Commit, Entry, Event},
-    store::{Columns, StoreError, sql},
+    store::{Columns, StoreError, sql, to_json},
 };
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -85,6 +85,31 @@ impl Fleet {
                 }
                 agents
                     .push(Agent { online: agent.online || self.is_here(&agent.id).await, ..agent });
+            }
+        }
+    }
+
+    /// Removes and sets labels, and gives those that the agent then has.
+    pub async fn relabel(
+        &self,
+        actor: &str,
+        id: &AgentId,
+        set: &Labels,
+        remove: &[String],
+    ) -> Result<Labels, Refusal> {
+        loop {
+            let old = self.find(id).await?.ok_or_else(|| unknown(id))?.labels;
+            let mut new = old.clone();
+            new.retain(|key, _| !remove.contains(key));
+            new.extend(set.clone());
+            let entry = Entry::new(actor, Event::AgentRelabelled)
+                .agent(id)
+                .fact("from", show_labels(&old))
+                .fact("to", show_labels(&new));
+            let update = "UPDATE agents SET labels = $1 WHERE id = $2 AND labels = $3";
+            let update = sql!(update, to_json(&new), id, to_json(&old));
+            if self.ledger.commit(Commit::recorded(entry, [update])).await? {
+                return Ok(new);
             }
         }
     }
