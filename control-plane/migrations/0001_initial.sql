@@ -96,7 +96,7 @@ CREATE TABLE rollouts (
     id TEXT PRIMARY KEY REFERENCES requests (id) ON DELETE CASCADE,
     -- Counts the steps, each of which is a compare-and-swap on it.
     version BIGINT NOT NULL,
-    -- JSON: see `Course`.
+    -- JSON: see `Rollout`.
     course TEXT NOT NULL
 );
 CREATE TABLE rollout_surveys (

@@ -1,7 +1,8 @@
 //! The FlowLink control plane and the operator's commands.
 //!
 //! Imports point one way: the fronts (`cli`, `server`, `mcp`, `api`, `gate`), then `tools` and `plane`,
-//! then the services (`requests`, `notices`, `fleet`, `access`, `bus`, `audit`), then `store`.
+//! then the services (`rollouts`, `requests`, `notices`, `fleet`, `access`, `bus`, `audit`),
+//! then `store`.
 
 mod access;
 mod api;
@@ -16,6 +17,7 @@ mod notices;
 mod outbound;
 mod plane;
 mod requests;
+mod rollouts;
 mod server;
 mod store;
 mod tools;

@@ -19,6 +19,7 @@ use crate::{
     fleet::{Fleet, NewInvite},
     notices::{Notices, Webhook},
     requests::Requests,
+    rollouts::Rollouts,
     store::{DataDir, Reserve, Store},
 };
 
@@ -44,6 +45,7 @@ pub struct Plane {
     pub failed_logins: FailedLogins,
     pub fleet: Arc<Fleet>,
     pub requests: Arc<Requests>,
+    pub rollouts: Arc<Rollouts>,
     /// Cancelled when the server begins to stop.
     pub stopping: CancellationToken,
     notices: Arc<Notices>,
@@ -78,6 +80,7 @@ impl Plane {
         ));
         Ok(Self {
             tokens: Tokens::new(store.clone(), ledger.clone()),
+            rollouts: Arc::new(Rollouts::new(Arc::clone(&requests))),
             failed_logins: FailedLogins::new(ledger.clone()),
             dir,
             public_url,
@@ -145,7 +148,7 @@ impl Plane {
                 sleep(Duration::from_hours(1)).await;
             }
         };
-        tokio::join!(sweep, summarise, prune, self.notices.deliver());
+        tokio::join!(sweep, summarise, prune, self.notices.deliver(), self.rollouts.keep_up());
     }
 }
 

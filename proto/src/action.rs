@@ -35,6 +35,9 @@ pub struct Read {
     /// The caller wants base64, so the bytes must be exact: a read that would be redacted is refused.
     pub exact: bool,
     pub elevate: bool,
+    /// Give only so many bytes, from the start and the end. It is set when many hosts are asked.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub within: Option<usize>,
 }
 
 /// The part of a file to read.

@@ -110,6 +110,19 @@ impl Excerpt {
         Self { head: bytes.into(), ..Self::default() }
     }
 
+    /// Leaves out more of the middle, until at most `limit` bytes remain.
+    pub fn shorten(&mut self, limit: usize) {
+        if self.head.len() + self.tail.len() <= limit {
+            return;
+        }
+        let total = self.total();
+        let end = if self.omitted == 0 { &self.head } else { &self.tail };
+        // Copies, so that the rest is freed.
+        self.tail = end[end.len().saturating_sub(limit / 2)..].to_vec().into();
+        self.head = self.head[..self.head.len().min(limit - self.tail.len())].to_vec().into();
+        self.omitted = total - (self.head.len() + self.tail.len()) as u64;
+    }
+
     /// The length of the whole stream.
     pub fn total(&self) -> u64 {
         self.omitted.saturating_add((self.head.len() + self.tail.len()) as u64)

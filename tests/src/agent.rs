@@ -2,9 +2,12 @@
 
 use std::process::{Command, ExitStatus};
 
-use nix::sys::signal::Signal;
+use nix::{
+    sys::signal::Signal,
+    unistd::{getgid, getuid},
+};
 
-use crate::{Process, Ran, Scratch, Setup, run};
+use crate::{Process, Ran, Scratch, Setup, is_root, run};
 
 pub struct Agent {
     pub id: String,
@@ -43,6 +46,22 @@ impl Agent {
     /// Does not wait for it to connect: see [`crate::Client::wait_for_agent`].
     pub fn start(&mut self) -> &mut Process {
         self.process.insert(Process::start(&mut self.run_command()))
+    }
+
+    /// Starts it in a mount namespace of its own, in which the folder `own` stands at `place`.
+    pub fn start_with_folder(&mut self, own: &str, place: &str) {
+        let (agent, mut command) = (self.run_command(), Command::new("unshare"));
+        let script = r#"mount --bind "$1" "$2" && shift 2 && exec "$@""#;
+        command
+            .arg(if is_root() { "-m" } else { "-rm" })
+            .args(["sh", "-c", script, "sh", own, place]);
+        if !is_root() {
+            let (user, group) = (getuid().to_string(), getgid().to_string());
+            command.args(["unshare", "--map-user", &user, "--map-group", &group]);
+        }
+        command.arg(agent.get_program()).args(agent.get_args());
+        command.envs(agent.get_envs().filter_map(|(name, value)| Some((name, value?))));
+        self.process = Some(Process::start(&mut command));
     }
 
     pub fn stop(&mut self, signal: Signal) -> ExitStatus {

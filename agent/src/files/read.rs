@@ -67,7 +67,17 @@ pub fn content(file: &File, read: &Read, grant: Grant) -> Result<Outcome, Refusa
         _ => raw,
     };
     let duration_ms = started.elapsed().as_millis().try_into().unwrap_or(u64::MAX);
-    Ok(Outcome { stdout: Excerpt::whole(bytes), duration_ms, ..Outcome::new(Status::Done, grant) })
+    let mut outcome = Outcome { duration_ms, ..Outcome::new(Status::Done, grant) };
+    outcome.stdout = Excerpt::whole(bytes);
+    if let Some(limit) = read.within.filter(|limit| outcome.stdout.head.len() > *limit) {
+        // The hash tells apart files that differ only in what is left out.
+        let hash = flowlink_proto::sha256_hex(&outcome.stdout.head);
+        outcome
+            .notes
+            .push(format!("flowlink_read with an agent_id gives all of it. SHA-256: {hash}"));
+        outcome.stdout.shorten(limit);
+    }
+    Ok(outcome)
 }
 
 /// The span as it is, and redacted if that differs.

@@ -17,6 +17,7 @@ use crate::{
     audit::{Entry, Event},
     gate::{Bearer, Refused, Upload},
     plane::Plane,
+    rollouts::Progress,
     store::to_json,
     tools::{self, Answer, Facts, Invocation},
 };
@@ -63,7 +64,7 @@ pub async fn output(
 ) -> Result<Body, Refused> {
     let turn = caller.begin_call()?;
     let request = plane.requests.find(&caller, &id, None).await?;
-    let entry = Entry::new(caller.name(), Event::Call).agent(&request.agent_id).request(&id);
+    let entry = Entry::new(caller.name(), Event::Call).agent(request.host()?).request(&id);
     plane.ledger.commit(entry.fact("operation", "output")).await?;
     let shared = Arc::new((plane, caller, request, turn));
     Ok(Body::from_stream(stream::unfold(Some(offset), move |offset| {
@@ -78,6 +79,30 @@ pub async fn output(
             Some((Ok::<_, Refusal>(to_json(&page) + "\n"), next))
         }
     })))
+}
+
+/// How far each host of a rollout has got. Polling for it leaves no record.
+pub async fn progress(
+    State(plane): State<Arc<Plane>>,
+    Bearer(caller): Bearer,
+    Path(id): Path<RequestId>,
+) -> Result<Json<Progress>, Refused> {
+    let request = plane.requests.find(&caller, &id, None).await?;
+    Ok(Json(plane.rollouts.progress(&caller, &request).await?))
+}
+
+/// A rollout's grouped answer, which an approver has no tool for.
+pub async fn results(
+    State(plane): State<Arc<Plane>>,
+    Bearer(caller): Bearer,
+    Path(id): Path<RequestId>,
+) -> Result<Json<Answered>, Refused> {
+    let _turn = caller.begin_call()?;
+    let request = plane.requests.find(&caller, &id, None).await?;
+    let entry = Entry::new(caller.name(), Event::Call).request(&id);
+    plane.ledger.commit(entry.fact("operation", "results")).await?;
+    let answer = Answer::grouped(plane.rollouts.follow(&caller, &request, Instant::now()).await?);
+    Ok(Json(Answered { facts: answer.facts(&id), answer }))
 }
 
 /// The ids of the requests that wait. Polling for them leaves no record; looking at one does.

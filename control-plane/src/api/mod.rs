@@ -24,6 +24,8 @@ pub fn routes() -> Router<Arc<Plane>> {
     Router::new()
         .route("/api/tools/{name}", post(calls::tool))
         .route("/api/requests/{id}/output", get(calls::output))
+        .route("/api/rollouts/{id}", get(calls::progress))
+        .route("/api/rollouts/{id}/results", get(calls::results))
         .route("/api/approvals", get(calls::pending))
         .route("/api/tokens", get(admin::tokens).post(admin::create_token))
         .route("/api/tokens/{name}", delete(admin::revoke_token))

@@ -107,7 +107,7 @@ pub struct Invite {
     expires: Duration,
 }
 
-fn label(text: &str) -> Result<(String, String), String> {
+pub fn label(text: &str) -> Result<(String, String), String> {
     let (key, value) = text.split_once('=').unwrap_or_default();
     check_label(key, value).map(|()| (key.to_owned(), value.to_owned()))
 }

@@ -1,4 +1,4 @@
-//! `flowlink approvals`, `approve` and `deny`.
+//! `flowlink approvals`, `approve`, `deny` and `cancel`.
 
 use std::{collections::HashSet, process::ExitCode, time::Duration};
 
@@ -11,6 +11,7 @@ use tokio::{sync::mpsc, time::sleep};
 use super::{
     Operator, explain,
     remote::{Remote, unexpected},
+    rollout,
 };
 use crate::{requests::Review, tools::Answer};
 
@@ -117,8 +118,8 @@ impl Watch<'_> {
     }
 
     async fn decide(&mut self, review: &Review) -> anyhow::Result<()> {
-        let Review { request_id: id, agent_id, .. } = review;
-        eprint!("Approve {id} on {agent_id}? [y]es, [n]o and a reason, or Enter to skip: ");
+        let Review { request_id: id, target, .. } = review;
+        eprint!("Approve {id} on {target}? [y]es, [n]o and a reason, or Enter to skip: ");
         let line = self.typed.recv().await.unwrap_or_default();
         let (word, reason) = line.trim().split_once([' ', ',']).unwrap_or((line.trim(), ""));
         let (tool, arguments) = match (word.to_lowercase().as_str(), reason) {
@@ -141,7 +142,13 @@ pub struct Approve {
 impl Approve {
     pub async fn run(self, operator: &Operator) -> anyhow::Result<ExitCode> {
         let arguments = json!({ "request_id": self.request });
-        operator.show_answer(operator.remote()?.tool("flowlink_approve", &arguments).await?)
+        let remote = operator.remote()?;
+        if rollout::progress(&remote, &self.request).await.is_err() {
+            return operator.show_answer(remote.tool("flowlink_approve", &arguments).await?);
+        }
+        remote.tool_within("flowlink_approve", &arguments, Duration::ZERO).await?;
+        operator.hint(&format!("Request {} approved.", self.request));
+        rollout::follow(operator, &remote, &self.request).await
     }
 }
 
@@ -157,5 +164,18 @@ impl Deny {
     pub async fn run(self, operator: &Operator) -> anyhow::Result<ExitCode> {
         let arguments = json!({ "request_id": self.request, "reason": self.reason });
         operator.show_answer(operator.remote()?.tool("flowlink_deny", &arguments).await?)
+    }
+}
+
+#[derive(Args)]
+pub struct Cancel {
+    request: RequestId,
+}
+
+impl Cancel {
+    pub async fn run(self, operator: &Operator) -> anyhow::Result<ExitCode> {
+        let arguments = json!({ "request_id": self.request, "action": "cancel" });
+        operator.show_answer(operator.remote()?.tool("flowlink_job", &arguments).await?)?;
+        Ok(ExitCode::SUCCESS)
     }
 }

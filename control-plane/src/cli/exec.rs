@@ -1,4 +1,4 @@
-//! `flowlink exec` and `flowlink undo`: ask a host for something, and see it through.
+//! `flowlink exec` and `flowlink undo`: ask one host or many for something, and see it through.
 
 use std::{path::PathBuf, process::ExitCode, time::Duration};
 
@@ -7,6 +7,7 @@ use flowlink_proto::{AgentId, RequestId, limits::MAX_OUTPUT};
 use serde_json::json;
 
 use super::{Operator, follow::Following};
+use crate::access::Selector;
 
 /// The exit code when the command has none of its own, as in ssh.
 pub const NOT_RUN: u8 = 255;
@@ -19,11 +20,19 @@ pub struct Asking {
     /// If it needs approval, print its id and exit with 75 instead of waiting
     #[arg(long)]
     no_wait: bool,
+    /// With many hosts, how many change at a time after the canary [default: a tenth]
+    #[arg(long, value_name = "N")]
+    batch: Option<usize>,
+    /// With many hosts, how many may fail before the rest are spared [default: 0]
+    #[arg(long, value_name = "N")]
+    max_failures: Option<usize>,
 }
 
 #[derive(Args)]
 pub struct Exec {
-    agent: AgentId,
+    /// An agent's name, or labels and name globs such as env=prod or web-*
+    #[arg(value_name = "AGENT|SELECTOR")]
+    hosts: Selector,
     /// The command line; its words are joined with spaces, as in ssh
     #[arg(required = true, trailing_var_arg = true)]
     command: Vec<String>,
@@ -58,14 +67,18 @@ fn seconds(text: &str) -> Result<Duration, humantime::DurationError> {
 impl Exec {
     pub async fn run(self, operator: &Operator) -> anyhow::Result<ExitCode> {
         let stdin = self.stdin.then(|| std::io::read_to_string(std::io::stdin())).transpose()?;
+        let agent = self.hosts.to_string().parse::<AgentId>().ok();
         let arguments = json!({
-            "agent_id": self.agent,
+            "agent_id": agent,
+            "selector": agent.is_none().then_some(&self.hosts),
+            "batch": self.asking.batch,
+            "max_failures": self.asking.max_failures,
             "command": self.command.join(" "),
             "cwd": self.cwd.as_ref().map(|cwd| cwd.to_string_lossy()),
             "env": self.env.into_iter().collect::<std::collections::BTreeMap<_, _>>(),
             "stdin": stdin,
             "timeout": self.timeout.map(|timeout| timeout.as_secs_f64()),
-            "max_output": operator.common.json.then_some(MAX_OUTPUT),
+            "max_output": (operator.common.json || agent.is_none()).then_some(MAX_OUTPUT),
             "elevate": self.elevate,
             "reason": self.asking.reason,
         });
@@ -82,7 +95,12 @@ pub struct Undo {
 
 impl Undo {
     pub async fn run(self, operator: &Operator) -> anyhow::Result<ExitCode> {
-        let arguments = json!({ "request_id": self.request, "reason": self.asking.reason });
+        let arguments = json!({
+            "request_id": self.request,
+            "reason": self.asking.reason,
+            "batch": self.asking.batch,
+            "max_failures": self.asking.max_failures,
+        });
         Following::ask(operator, "flowlink_undo", &arguments, !self.asking.no_wait).await
     }
 }

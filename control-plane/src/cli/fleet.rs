@@ -1,4 +1,4 @@
-//! `flowlink agents` and `flowlink deregister`.
+//! `flowlink agents`, `label`, `freeze` and `deregister`.
 
 use std::process::ExitCode;
 
@@ -6,9 +6,9 @@ use clap::Args;
 use flowlink_proto::{AgentId, text::one_line};
 use serde_json::json;
 
-use super::{Operator, operator::table, remote::unexpected};
+use super::{Operator, access::label, operator::table, remote::unexpected};
 use crate::{
-    access::{Selector, show_labels},
+    access::{Labels, Selector, show_labels},
     clock,
     fleet::Agent,
     tools::Answer,
@@ -62,5 +62,41 @@ impl Deregister {
     pub async fn run(self, operator: &Operator) -> anyhow::Result<ExitCode> {
         let arguments = json!({ "agent_id": self.agent });
         operator.show_answer(operator.remote()?.tool("flowlink_deregister", &arguments).await?)
+    }
+}
+
+#[derive(Args)]
+pub struct Label {
+    agent: AgentId,
+    /// A label to add or change
+    #[arg(value_name = "KEY=VALUE", value_parser = label, required_unless_present = "remove")]
+    set: Vec<(String, String)>,
+    /// A label to remove; may be repeated
+    #[arg(long, value_name = "KEY")]
+    remove: Vec<String>,
+}
+
+impl Label {
+    pub async fn run(self, operator: &Operator) -> anyhow::Result<ExitCode> {
+        let set = Labels::from_iter(self.set);
+        let arguments = json!({ "agent_id": self.agent, "set": set, "remove": self.remove });
+        operator.show_answer(operator.remote()?.tool("flowlink_label", &arguments).await?)
+    }
+}
+
+#[derive(Args)]
+pub struct Freeze {
+    /// Labels and name globs, such as env=prod or web-*
+    #[arg(default_value = "*")]
+    selector: Selector,
+    /// Let the hosts change again
+    #[arg(long)]
+    lift: bool,
+}
+
+impl Freeze {
+    pub async fn run(self, operator: &Operator) -> anyhow::Result<ExitCode> {
+        let arguments = json!({ "selector": self.selector, "lift": self.lift });
+        operator.show_answer(operator.remote()?.tool("flowlink_freeze", &arguments).await?)
     }
 }

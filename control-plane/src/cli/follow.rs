@@ -20,6 +20,7 @@ use super::{
     Operator,
     exec::NOT_RUN,
     remote::{Remote, unexpected},
+    rollout,
 };
 use crate::{
     api::{Answered, OutputQuery},
@@ -50,6 +51,9 @@ impl<'a> Following<'a> {
     ) -> anyhow::Result<ExitCode> {
         let remote = operator.remote_as_requester()?;
         let mut answered = remote.tool_within(tool, arguments, FIRST_WAIT).await?;
+        if answered.answer.as_grouped().is_some() {
+            return rollout::see_through(operator, &remote, answered, waits_for_approval).await;
+        }
         let report = report_in(&answered)?;
         let this = Self { operator, remote, id: report.request_id.clone() };
         if let Standing::Waiting { finding, .. } = &report.standing {
@@ -156,7 +160,7 @@ impl<'a> Following<'a> {
 }
 
 /// Waits out a server or an agent that is away. Any other error stands.
-async fn pause_if_passing(error: anyhow::Error) -> anyhow::Result<()> {
+pub async fn pause_if_passing(error: anyhow::Error) -> anyhow::Result<()> {
     let is_passing = match error.downcast_ref::<Refusal>() {
         Some(refusal) => matches!(refusal.kind, RefusalKind::Offline | RefusalKind::Busy),
         None => !error.is::<io::Error>(),

@@ -11,6 +11,7 @@ mod follow;
 mod move_database;
 mod operator;
 mod remote;
+mod rollout;
 mod serve;
 
 use std::{io, path::PathBuf, process::ExitCode};
@@ -59,9 +60,13 @@ enum Command {
     Invite(access::Invite),
     /// List the agents
     Agents(fleet::Agents),
+    /// Change an agent's labels
+    Label(fleet::Label),
+    /// Stop all changes: set hosts read-only, void what waits and stop rollouts
+    Freeze(fleet::Freeze),
     /// Remove an agent, and make its key useless
     Deregister(fleet::Deregister),
-    /// Run a command on a host, show its output live, and exit with its code
+    /// Run a command on one host or many, and exit with its code
     Exec(exec::Exec),
     /// Show the requests that wait for approval
     Approvals(approvals::Approvals),
@@ -69,6 +74,8 @@ enum Command {
     Approve(approvals::Approve),
     /// Deny a request
     Deny(approvals::Deny),
+    /// Withdraw a request, or stop a running change or rollout
+    Cancel(approvals::Cancel),
     /// Ask to restore the files that a request changed
     Undo(exec::Undo),
     /// Search, export or verify the audit log
@@ -102,6 +109,9 @@ impl Command {
                 flowlink_service::write_manuals(Cli::command(), &directory)?;
             }
             Self::Deregister(command) => return command.run(operator).await,
+            Self::Label(command) => return command.run(operator).await,
+            Self::Freeze(command) => return command.run(operator).await,
+            Self::Cancel(command) => return command.run(operator).await,
             Self::Exec(command) => return command.run(operator).await,
             Self::Approve(command) => return command.run(operator).await,
             Self::Deny(command) => return command.run(operator).await,

@@ -8,7 +8,10 @@ const LINE_CHARS: usize = 500;
 #[derive(Debug)]
 pub struct Notice<'a> {
     pub request_id: &'a RequestId,
-    pub agent_id: &'a AgentId,
+    /// A rollout has none.
+    pub agent_id: Option<&'a AgentId>,
+    /// The host or hosts, in words.
+    pub target: String,
     pub requester: &'a str,
     pub summary: &'a str,
     pub reason: Option<&'a str>,
@@ -26,7 +29,7 @@ fn inert(text: &str) -> String {
 
 impl Notice<'_> {
     pub(super) fn body(&self) -> String {
-        let Self { request_id, agent_id, requester, link, .. } = self;
+        let Self { request_id, agent_id, target, requester, link, .. } = self;
         let (event, headline, next) = if self.is_waiting {
             let next = format!("Review it at {link} or with `flowlink approvals {request_id}`.");
             ("approval_required", "asks for approval", next)
@@ -37,7 +40,7 @@ impl Notice<'_> {
         let reason = self.reason.map(|it| format!("\nReason: {}", inert(it))).unwrap_or_default();
         let (summary, finding) = (inert(self.summary), inert(self.finding));
         let text = format!(
-            "`{requester}` {headline} on `{agent_id}`\n\
+            "`{requester}` {headline} on `{target}`\n\
              ```\n{summary}\n\nShield: {finding}{reason}\n```\n{next}"
         );
         let facts = json!({

@@ -46,7 +46,16 @@ impl Requests {
 
     /// Withdraws a pending request, or ends a running one. One that has ended is left as it is.
     pub async fn cancel(&self, caller: &Caller, request: &Request) -> Result<(), Refusal> {
-        let (actor, note) = (caller.name(), Some(format!("Cancelled by {}.", caller.name())));
+        self.cancel_as(caller.name(), Some(format!("Cancelled by {}.", caller.name())), request)
+            .await
+    }
+
+    pub async fn cancel_as(
+        &self,
+        actor: &str,
+        note: Option<String>,
+        request: &Request,
+    ) -> Result<(), Refusal> {
         let step = Step { input: Input::Cancel, actor, note, result: None };
         match self.advance(request.clone(), &step).await {
             Ok(request) if request.phase == Phase::Cancelling => {

@@ -47,6 +47,8 @@ impl Requests {
         let mut last_phase = Phase::Approved;
         loop {
             let request = self.load(id).await?;
+            // A request to many hosts has a driver of its own.
+            let Some(agent_id) = &request.agent_id else { return Ok(()) };
             // Another replica's driver may have started it since the agent was found not to have it.
             if std::mem::replace(&mut last_phase, request.phase) != request.phase {
                 presence = Presence::Unsure;
@@ -60,6 +62,11 @@ impl Requests {
                 Order::GiveUp => {
                     let step = Step::by_system(Input::Lost, Some(FORGOTTEN));
                     return self.advance(request, &step).await.map(drop);
+                }
+                // It has come back, and has yet to hear of the freeze.
+                Order::Apply if self.is_owed_a_freeze(agent_id).await? => {
+                    self.void(request, "Its host is frozen.").await?;
+                    continue;
                 }
                 Order::Apply => {
                     let Some(change) = self.load_change(id).await? else { return Ok(()) };
@@ -82,7 +89,7 @@ impl Requests {
 
     pub(super) async fn ask(&self, request: &Request, op: Op) -> Result<Reply, Refusal> {
         let call = Call { request_id: request.id.clone(), caller: request.token_name.clone(), op };
-        self.fleet.call(&request.agent_id, call).await
+        self.fleet.call(request.host()?, call).await
     }
 
     /// Stores what the agent said, unless someone else has already ended the request.
@@ -121,7 +128,7 @@ fn hear(
         Ok(Reply::Outcome(outcome)) => {
             Ok((Heard::Outcome(outcome.status), Standing::Outcome(outcome)))
         }
-        Ok(_) => Err(fleet::unexpected(&request.agent_id)),
+        Ok(_) => Err(fleet::unexpected(request.host()?)),
         Err(refusal) => match refusal.kind {
             Offline | Busy | UnknownAgent => Err(refusal),
             Io | Unavailable if order != Order::Apply => Err(refusal),

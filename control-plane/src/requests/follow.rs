@@ -27,7 +27,7 @@ const LOOK_EVERY: Duration = Duration::from_secs(2);
 /// How long the agent has to give the output so far.
 const PROGRESS_WAIT: Duration = Duration::from_secs(3);
 
-pub(super) fn patience(deadline: Instant, max_output: usize) -> Patience {
+pub fn patience(deadline: Instant, max_output: usize) -> Patience {
     let wait = deadline.saturating_duration_since(Instant::now());
     Patience { wait_ms: wait.as_millis().try_into().unwrap_or(u64::MAX), max_output }
 }
@@ -44,28 +44,43 @@ impl Requests {
         request: Request,
         deadline: Instant,
     ) -> Result<Report, Refusal> {
-        let has_ended = |phase| matches!(phase, Phase::Ended(_));
-        let mut request = self.wait_for(&request.id, has_ended, deadline).await?;
+        let agent_id = request.host()?.clone();
+        let mut request = self.wait_for_end(&request.id, deadline).await?;
         let standing = loop {
             match self.standing(&request).await? {
                 Some(standing) => break standing,
                 None => request = self.load(&request.id).await?,
             }
         };
-        caller.require_live()?;
-        if has_ended(request.phase) && request.is_from(caller) {
-            self.release_join_key(&request).await?;
-        }
+        self.hand_over(caller, &request).await?;
         let notes = unasked_note(&request, &standing).into_iter().collect();
         let (is_change, in_base64) = (request.is_change(), request.origin.in_base64);
-        Ok(Report {
-            request_id: request.id,
-            agent_id: request.agent_id,
-            is_change,
-            in_base64,
-            standing,
-            notes,
-        })
+        Ok(Report { request_id: request.id, agent_id, is_change, in_base64, standing, notes })
+    }
+
+    /// The last step before a caller is told where a request stands.
+    pub async fn hand_over(&self, caller: &Caller, request: &Request) -> Result<(), Refusal> {
+        caller.require_live()?;
+        if !request.status().is_open() && request.is_from(caller) {
+            self.release_join_key(request).await?;
+        }
+        Ok(())
+    }
+
+    pub async fn wait_for_end(
+        &self,
+        id: &RequestId,
+        deadline: Instant,
+    ) -> Result<Request, Refusal> {
+        self.wait_for(id, |phase| matches!(phase, Phase::Ended(_)), deadline).await
+    }
+
+    pub fn waiting(&self, request: &Request) -> Standing {
+        Standing::Waiting {
+            finding: request.origin.finding.clone().unwrap_or_default(),
+            link: self.link(&request.id),
+            expires_at: request.expires_at,
+        }
     }
 
     pub(super) async fn wait_for(
@@ -101,21 +116,13 @@ impl Requests {
     /// Gives nothing if the request turns out to have just ended.
     async fn standing(&self, request: &Request) -> Result<Option<Standing>, Refusal> {
         Ok(Some(match request.phase {
-            Phase::Pending => Standing::Waiting {
-                finding: request.origin.finding.clone().unwrap_or_default(),
-                link: self.link(&request.id),
-                expires_at: request.expires_at,
-            },
+            Phase::Pending => self.waiting(request),
             Phase::Ended(status) => self.ending(request, status).await?,
             _ => return self.progress(request).await,
         }))
     }
 
-    pub(super) async fn ending(
-        &self,
-        request: &Request,
-        status: Status,
-    ) -> Result<Standing, Refusal> {
+    pub async fn ending(&self, request: &Request, status: Status) -> Result<Standing, Refusal> {
         let select = sql!("SELECT content FROM request_results WHERE id = $1", &request.id);
         let note = request.note.as_deref().unwrap_or_default();
         let why = match (self.load_content(select).await?, status) {

@@ -6,6 +6,8 @@ mod follow;
 mod lifecycle;
 mod open;
 mod output;
+mod parts;
+mod reach;
 mod report;
 mod request;
 mod review;
@@ -19,9 +21,12 @@ use std::{
 };
 
 use flowlink_proto::RequestId;
+pub use follow::patience;
+pub use lifecycle::Phase;
+pub use parts::Part;
 pub use report::{Report, Standing};
 pub use request::Request;
-pub use review::Review;
+pub use review::{Review, Sections};
 pub use submit::Submission;
 use tokio::sync::broadcast;
 use tokio_util::sync::CancellationToken;
@@ -31,9 +36,9 @@ use crate::{audit::Ledger, bus::News, fleet::Fleet, notices::Notices, store::Sto
 
 #[derive(Debug)]
 pub struct Requests {
-    store: Store,
-    ledger: Ledger,
-    fleet: Arc<Fleet>,
+    pub store: Store,
+    pub ledger: Ledger,
+    pub fleet: Arc<Fleet>,
     notices: Arc<Notices>,
     public_url: Url,
     stopping: CancellationToken,

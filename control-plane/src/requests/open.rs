@@ -3,6 +3,7 @@
 use std::{sync::Arc, time::Duration};
 
 use flowlink_proto::{Proposal, Refusal, RefusalKind, Waiver};
+use serde::Serialize;
 
 use super::{
     Request, Requests, Submission,
@@ -14,7 +15,7 @@ use crate::{
     audit::{Commit, Entry, Event},
     clock,
     notices::Notice,
-    store::{sql, to_json, to_packed},
+    store::{Statement, sql, to_json, to_packed},
 };
 
 const OPEN_PER_TOKEN: i64 = 1000;
@@ -27,7 +28,7 @@ impl Requests {
     pub(super) async fn earlier(
         &self,
         caller: &Caller,
-        submission: &Submission,
+        submission: &Submission<impl Serialize>,
         digest: &str,
     ) -> Result<Option<Request>, Refusal> {
         let select = "SELECT * FROM requests WHERE token_id = $1 AND join_key = $2";
@@ -54,27 +55,42 @@ impl Requests {
         submission: &Submission,
         proposal: Proposal,
     ) -> Result<Request, Refusal> {
-        let phase = if proposal.waiver.is_some() { Phase::Approved } else { Phase::Pending };
-        let mut request = submission.to_request(caller, phase, submission.digest());
+        let request = submission.to_host_request(caller, Phase::Pending, submission.digest());
+        let change = Change { action: submission.action.clone(), proposal };
+        let content = || (to_packed(&change), Vec::new());
+        let request =
+            self.store_change(caller, submission, request, &change.proposal, content).await?;
+        if request.id == submission.id && request.phase == Phase::Approved {
+            self.drive(&request.id, Presence::Absent);
+        }
+        Ok(request)
+    }
+
+    /// Gives the request as stored, or the earlier one that it joins. `content` gives what the
+    /// approval binds, and any rows that go with it.
+    pub(super) async fn store_change(
+        &self,
+        caller: &Caller,
+        submission: &Submission<impl Serialize>,
+        mut request: Request,
+        proposal: &Proposal,
+        content: impl Fn() -> (Vec<u8>, Vec<Statement>),
+    ) -> Result<Request, Refusal> {
+        request.phase = if proposal.waiver.is_some() { Phase::Approved } else { Phase::Pending };
         request.join_key = Some(submission.join_key(&request.origin.digest));
         request.expires_at = clock::after(Duration::from_secs(proposal.expires_in_secs));
         request.origin.finding = Some(proposal.verdict.reason.clone());
         request.origin.waiver = proposal.waiver;
-        let change = Change { action: submission.action.clone(), proposal };
         loop {
             if let Some(earlier) = self.earlier(caller, submission, &request.origin.digest).await? {
                 return Ok(earlier);
             }
             self.check_allowance(caller).await?;
-            if self.ledger.commit(self.opening(&request, &change)).await? {
-                break;
+            if self.ledger.commit(self.opening(&request, proposal, content())).await? {
+                self.notices.wake();
+                return Ok(request);
             }
         }
-        self.notices.wake();
-        if phase == Phase::Approved {
-            self.drive(&request.id, Presence::Absent);
-        }
-        Ok(request)
     }
 
     async fn check_allowance(&self, caller: &Caller) -> Result<(), Refusal> {
@@ -91,22 +107,28 @@ impl Requests {
             .next("flowlink_job lists them, and cancels those that are no longer needed."))
     }
 
-    fn opening(&self, request: &Request, change: &Change) -> Commit {
-        let Proposal { verdict, waiver, run_as, .. } = &change.proposal;
+    fn opening(
+        &self,
+        request: &Request,
+        proposal: &Proposal,
+        (packed, rows): (Vec<u8>, Vec<Statement>),
+    ) -> Commit {
+        let Proposal { verdict, waiver, run_as, .. } = proposal;
         let entry = Entry::new(&request.token_name, Event::Requested)
-            .agent(&request.agent_id)
+            .agent(request.agent_id.as_ref())
             .request(&request.id)
             .fact("action", request.summary())
+            .optional_fact("hosts", request.origin.hosts.as_ref())
             .fact("level", verdict.level)
             .text("finding", &verdict.reason)
             .text("run_as", run_as)
             .optional_fact("waiver", waiver.map(|it| to_json(&it).replace('"', "")));
-        let packed = to_packed(change);
         let insert = request.insert(packed.len());
         let content = sql!("INSERT INTO request_changes VALUES ($1, $2)", &request.id, packed);
         let notice = matches!(waiver, None | Some(Waiver::SoftAsk)).then(|| Notice {
             request_id: &request.id,
-            agent_id: &request.agent_id,
+            agent_id: request.agent_id.as_ref(),
+            target: request.target().to_owned(),
             requester: &request.token_name,
             summary: request.summary(),
             reason: request.origin.reason.as_deref(),
@@ -115,6 +137,6 @@ impl Requests {
             is_waiting: waiver.is_none(),
         });
         let notice = notice.and_then(|notice| self.notices.queue(&notice));
-        Commit::recorded(entry, [insert, content].into_iter().chain(notice))
+        Commit::recorded(entry, [insert, content].into_iter().chain(rows).chain(notice))
     }
 }

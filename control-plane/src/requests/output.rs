@@ -30,8 +30,24 @@ impl Requests {
                 finished: false,
             });
         }
-        if let Phase::Ended(status) = request.phase {
-            let stored = match (self.ending(&request, status).await?, stream) {
+        let stored = match request.phase {
+            Phase::Ended(status) => Some(self.ending(&request, status).await?),
+            _ => None,
+        };
+        self.page(&request, stored, (stream, offset), limit, deadline).await
+    }
+
+    /// A page from the stored result if that is whole, and otherwise from the host.
+    pub async fn page(
+        &self,
+        request: &Request,
+        stored: Option<Standing>,
+        (stream, offset): (Stream, u64),
+        limit: usize,
+        deadline: Instant,
+    ) -> Result<Page, Refusal> {
+        if let Some(stored) = stored {
+            let stored = match (stored, stream) {
                 (Standing::Outcome(outcome), Stream::Stdout) => outcome.stdout,
                 (Standing::Outcome(outcome), Stream::Stderr) => outcome.stderr,
                 _ => Excerpt::default(),
@@ -41,9 +57,9 @@ impl Requests {
             }
         }
         let op = Op::Output { stream, offset, patience: patience(deadline, limit) };
-        match self.ask(&request, op).await {
+        match self.ask(request, op).await {
             Ok(Reply::Page(page)) => Ok(page),
-            Ok(_) => Err(fleet::unexpected(&request.agent_id)),
+            Ok(_) => Err(fleet::unexpected(request.host()?)),
             Err(refusal) if refusal.kind == RefusalKind::UnknownRequest => {
                 let message = format!("The host no longer has the output of {}", request.id);
                 Err(Refusal::new(RefusalKind::UnknownRequest, message)

@@ -17,7 +17,7 @@ pub struct Report {
     pub notes: Vec<String>,
 }
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Standing {
     /// It waits for a person.
@@ -31,6 +31,10 @@ pub enum Standing {
 }
 
 impl Report {
+    pub fn repeat_note(id: &RequestId) -> String {
+        format!("This repeated request {id}, so nothing ran a second time.")
+    }
+
     pub fn status(&self) -> Status {
         match &self.standing {
             Standing::Waiting { .. } => Status::PendingApproval,

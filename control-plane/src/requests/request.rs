@@ -20,21 +20,24 @@ const SUMMARY_BYTES: usize = 300;
 #[derive(Clone, Debug)]
 pub struct Request {
     pub id: RequestId,
-    pub agent_id: AgentId,
+    /// A request to many hosts has none.
+    pub agent_id: Option<AgentId>,
+    /// The request to many hosts of which this is one host's part.
+    pub(super) rollout_id: Option<RequestId>,
     pub(super) token_id: TokenId,
-    pub(super) token_name: String,
+    pub token_name: String,
     pub(super) origin: Origin,
     pub(super) join_key: Option<String>,
-    pub(super) phase: Phase,
+    pub phase: Phase,
     /// Who stopped it, and why.
-    pub(super) note: Option<String>,
-    pub(super) created_at: Timestamp,
-    pub(super) updated_at: Timestamp,
+    pub note: Option<String>,
+    pub created_at: Timestamp,
+    pub updated_at: Timestamp,
     pub(super) expires_at: Timestamp,
 }
 
 /// What was settled when the request was made.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(super) struct Origin {
     /// One redacted line, for lists and notices.
     pub summary: String,
@@ -48,6 +51,8 @@ pub(super) struct Origin {
     /// Shield's reason for calling it a change. One that only looks has none.
     pub finding: Option<String>,
     pub waiver: Option<Waiver>,
+    /// The hosts of a request to many, in words.
+    pub hosts: Option<String>,
 }
 
 /// What an approval binds.
@@ -82,6 +87,24 @@ pub(super) fn summarise(action: &Action) -> String {
 }
 
 impl Request {
+    pub(super) fn new(id: &RequestId, caller: &Caller, origin: Origin, phase: Phase) -> Self {
+        let now = clock::now();
+        Self {
+            id: id.clone(),
+            agent_id: None,
+            rollout_id: None,
+            token_id: caller.token.id.clone(),
+            token_name: caller.name().to_owned(),
+            origin,
+            join_key: None,
+            phase,
+            note: None,
+            created_at: now,
+            updated_at: now,
+            expires_at: now,
+        }
+    }
+
     pub fn status(&self) -> Status {
         self.phase.status()
     }
@@ -90,7 +113,32 @@ impl Request {
         &self.origin.summary
     }
 
-    pub(super) fn is_change(&self) -> bool {
+    /// Its host or hosts, in words.
+    pub fn target(&self) -> &str {
+        let hosts = self.origin.hosts.as_deref();
+        self.agent_id.as_ref().map(AgentId::as_str).or(hosts).unwrap_or_default()
+    }
+
+    pub fn is_for_many(&self) -> bool {
+        self.agent_id.is_none()
+    }
+
+    pub fn host(&self) -> Result<&AgentId, Refusal> {
+        self.agent_id.as_ref().ok_or_else(|| {
+            Refusal::invalid(format!("Request {} is for many hosts", self.id))
+                .next("Name one of them with agent_id.")
+        })
+    }
+
+    pub fn max_output(&self) -> usize {
+        self.origin.max_output
+    }
+
+    pub fn in_base64(&self) -> bool {
+        self.origin.in_base64
+    }
+
+    pub fn is_change(&self) -> bool {
         self.origin.finding.is_some()
     }
 
@@ -106,10 +154,10 @@ impl Request {
     pub(super) fn insert(&self, size: usize) -> Statement {
         sql!(
             "INSERT INTO requests (id, agent_id, token_id, token_name, origin, join_key, phase,
-                 active, size, created_at, updated_at, expires_at)
-             VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $10, $11) ON CONFLICT DO NOTHING",
+                 active, size, created_at, updated_at, expires_at, rollout_id)
+             VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $10, $11, $12) ON CONFLICT DO NOTHING",
             &self.id,
-            &self.agent_id,
+            self.agent_id.as_ref(),
             self.token_id.as_str(),
             &self.token_name,
             to_json(&self.origin),
@@ -119,6 +167,7 @@ impl Request {
             i64::try_from(size).unwrap_or(i64::MAX),
             self.created_at,
             self.expires_at,
+            self.rollout_id.as_ref(),
         )
     }
 }
@@ -128,7 +177,8 @@ impl FromRow<'_, AnyRow> for Request {
         let row = Columns(row);
         Ok(Self {
             id: row.parsed("id")?,
-            agent_id: row.parsed("agent_id")?,
+            agent_id: row.optional("agent_id")?,
+            rollout_id: row.optional("rollout_id")?,
             token_id: row.parsed("token_id")?,
             token_name: row.parsed("token_name")?,
             origin: row.json("origin")?,
@@ -150,12 +200,12 @@ fn unknown(id: &RequestId) -> Refusal {
 }
 
 impl Requests {
-    pub(super) async fn load(&self, id: &RequestId) -> Result<Request, Refusal> {
+    pub async fn load(&self, id: &RequestId) -> Result<Request, Refusal> {
         let select = sql!("SELECT * FROM requests WHERE id = $1", id);
         self.store.first(select).await?.ok_or_else(|| unknown(id))
     }
 
-    pub(super) async fn load_content<T: DeserializeOwned>(
+    pub async fn load_content<T: DeserializeOwned>(
         &self,
         select: Statement,
     ) -> Result<Option<T>, StoreError> {
@@ -166,7 +216,7 @@ impl Requests {
         self.load_content(sql!("SELECT content FROM request_changes WHERE id = $1", id)).await
     }
 
-    /// The request, if it is the caller's own or the caller is an approver for its agent.
+    /// The request, if it is the caller's own or the caller is an approver for its agents.
     pub async fn find(
         &self,
         caller: &Caller,
@@ -174,17 +224,19 @@ impl Requests {
         agent_id: Option<&AgentId>,
     ) -> Result<Request, Refusal> {
         let request = self.load(id).await?;
-        let is_visible = request.is_from(caller)
-            || caller.has(Scope::ApprovalsWrite)
-                && self.fleet.check_reach(caller, &request.agent_id).await.is_ok();
+        let is_visible = if request.is_from(caller) {
+            // The answer for many hosts leaves out those that the token has lost.
+            request.is_for_many() || self.reaches(caller, &request).await?
+        } else {
+            caller.has(Scope::ApprovalsWrite) && self.reaches(caller, &request).await?
+        };
         if !is_visible {
             return Err(unknown(id));
         }
-        match agent_id {
-            Some(named) if *named != request.agent_id => Err(Refusal::invalid(format!(
-                "Request {id} is for agent {}, not {named}",
-                request.agent_id
-            ))),
+        match (agent_id, &request.agent_id) {
+            (Some(named), Some(own)) if named != own => {
+                Err(Refusal::invalid(format!("Request {id} is for agent {own}, not {named}")))
+            }
             _ => Ok(request),
         }
     }
@@ -192,7 +244,8 @@ impl Requests {
     /// The caller's own requests that have not ended, oldest first.
     pub async fn open_of(&self, caller: &Caller) -> Result<Vec<Request>, StoreError> {
         let select =
-            "SELECT * FROM requests WHERE active = 1 AND token_id = $1 ORDER BY created_at";
+            "SELECT * FROM requests WHERE active = 1 AND token_id = $1 AND rollout_id IS NULL
+            ORDER BY created_at";
         let mut requests: Vec<Request> =
             self.store.all(sql!(select, caller.token.id.as_str())).await?;
         requests.retain(|request| request.status().is_open());

@@ -20,7 +20,10 @@ use crate::{
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Review {
     pub request_id: RequestId,
-    pub agent_id: AgentId,
+    /// A rollout has none.
+    pub agent_id: Option<AgentId>,
+    /// The host or hosts, in words.
+    pub target: String,
     pub status: Status,
     pub requester: String,
     pub summary: String,
@@ -37,10 +40,10 @@ pub struct Section {
 }
 
 #[derive(Default)]
-struct Sections(Vec<Section>);
+pub struct Sections(Vec<Section>);
 
 impl Sections {
-    fn add(&mut self, label: &str, text: impl AsRef<str>) {
+    pub fn add(&mut self, label: &str, text: impl AsRef<str>) {
         let (label, text) = (one_line(label).into(), visible(text.as_ref()).into());
         self.0.push(Section { label, text });
     }
@@ -87,7 +90,7 @@ impl Sections {
     }
 
     /// The host redacts its diff, and what a requester writes must not hide behind that.
-    fn hidden_text(&mut self, action: &Action, diff: Option<&str>) {
+    pub fn hidden_text(&mut self, action: &Action, diff: Option<&str>) {
         if diff.is_some_and(|diff| !diff.contains(redact::MARK)) {
             return;
         }
@@ -98,7 +101,7 @@ impl Sections {
         }
     }
 
-    fn proposal(&mut self, proposal: &Proposal) {
+    pub fn proposal(&mut self, proposal: &Proposal) {
         let Proposal { verdict, undo, .. } = proposal;
         self.add_any("Diff", &proposal.diff);
         for script in &proposal.scripts {
@@ -135,8 +138,8 @@ fn part(span: Span) -> String {
 impl fmt::Display for Review {
     /// A text of several lines is set behind a bar, so that none can pass for a label.
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { request_id, agent_id, requester, .. } = self;
-        writeln!(f, "Request {request_id} on {agent_id}: {}", self.status.as_str())?;
+        let Self { request_id, target, requester, .. } = self;
+        writeln!(f, "Request {request_id} on {target}: {}", self.status.as_str())?;
         write!(f, "  {:<13}{requester}, at {}", "Asked by:", clock::show(self.created_at))?;
         if self.status == Status::PendingApproval {
             write!(f, "\n  {:<13}{}", "Expires:", clock::show(self.expires_at))?;
@@ -155,23 +158,35 @@ impl fmt::Display for Review {
 
 impl Requests {
     pub async fn review(&self, request: Request) -> Result<Review, Refusal> {
-        let request = self.expire_if_due(request).await?;
         let mut sections = Sections::default();
-        sections.add_any("Their reason", &request.origin.reason);
         match self.load_change(&request.id).await? {
             Some(change) => {
-                sections.action(&change.action);
-                if let Action::Undo(id) = &change.action {
-                    sections.add_any("Which was", self.load(id).await.map(|it| it.origin.summary));
-                }
+                self.show_action(&change.action, &mut sections).await;
                 sections.hidden_text(&change.action, change.proposal.diff.as_deref());
                 sections.proposal(&change.proposal);
             }
             None => sections.add("Action", request.summary()),
         }
+        self.review_with(request, sections).await
+    }
+
+    pub async fn show_action(&self, action: &Action, sections: &mut Sections) {
+        sections.action(action);
+        if let Action::Undo(id) = action {
+            sections.add_any("Which was", self.load(id).await.map(|it| it.origin.summary));
+        }
+    }
+
+    /// Sets `body` within what every request shows.
+    pub async fn review_with(&self, request: Request, body: Sections) -> Result<Review, Refusal> {
+        let request = self.expire_if_due(request).await?;
+        let mut sections = Sections::default();
+        sections.add_any("Their reason", &request.origin.reason);
+        sections.0.extend(body.0);
         sections.add_any("Note", &request.note);
         Ok(Review {
             status: request.status(),
+            target: request.target().to_owned(),
             request_id: request.id,
             agent_id: request.agent_id,
             requester: request.token_name,
@@ -188,7 +203,7 @@ impl Requests {
             WHERE active = 1 AND phase = 'pending' AND expires_at > $1 ORDER BY created_at";
         let mut pending = Vec::new();
         for request in self.store.all::<Request>(sql!(select, clock::now())).await? {
-            if self.fleet.check_reach(caller, &request.agent_id).await.is_ok() {
+            if self.reaches(caller, &request).await? {
                 pending.push(request);
             }
         }

@@ -6,6 +6,7 @@ use flowlink_proto::{
     Action, AgentId, Outcome, Refusal, RequestId, Status, sha256_hex,
     wire::{Call, Op, Patience, Reply},
 };
+use serde::Serialize;
 use tokio::time::Instant;
 
 use super::{
@@ -16,24 +17,29 @@ use super::{
 use crate::{
     access::Caller,
     audit::Commit,
-    clock,
     fleet::{self, Fleet},
     store::{sql, to_packed},
 };
 
-#[derive(Debug)]
-pub struct Submission {
+/// An action, and the host or hosts that it is meant for.
+#[derive(Clone, Debug)]
+pub struct Submission<Target = AgentId> {
     pub id: RequestId,
-    pub agent_id: AgentId,
+    pub target: Target,
     pub action: Action,
     pub reason: Option<String>,
     pub idempotency_key: Option<String>,
     pub max_output: usize,
 }
 
-impl Submission {
+impl<Target: Serialize> Submission<Target> {
+    pub fn aimed_at<Other>(self, target: Other) -> Submission<Other> {
+        let Self { id, action, reason, idempotency_key, max_output, .. } = self;
+        Submission { id, target, action, reason, idempotency_key, max_output }
+    }
+
     pub(super) fn digest(&self) -> String {
-        sha256_hex(&to_packed(&(&self.agent_id, &self.action)))
+        sha256_hex(&to_packed(&(&self.target, &self.action)))
     }
 
     fn in_base64(&self) -> bool {
@@ -45,6 +51,7 @@ impl Submission {
         self.idempotency_key.as_ref().map_or_else(|| digest.to_owned(), hashed)
     }
 
+    /// A request that has no host yet.
     pub(super) fn to_request(&self, caller: &Caller, phase: Phase, digest: String) -> Request {
         let origin = Origin {
             summary: summarise(&self.action),
@@ -55,21 +62,15 @@ impl Submission {
             in_base64: self.in_base64(),
             finding: None,
             waiver: None,
+            hosts: None,
         };
-        let now = clock::now();
-        Request {
-            id: self.id.clone(),
-            agent_id: self.agent_id.clone(),
-            token_id: caller.token.id.clone(),
-            token_name: caller.name().to_owned(),
-            origin,
-            join_key: None,
-            phase,
-            note: None,
-            created_at: now,
-            updated_at: now,
-            expires_at: now,
-        }
+        Request::new(&self.id, caller, origin, phase)
+    }
+}
+
+impl Submission {
+    pub(super) fn to_host_request(&self, caller: &Caller, phase: Phase, digest: String) -> Request {
+        Request { agent_id: Some(self.target.clone()), ..self.to_request(caller, phase, digest) }
     }
 }
 
@@ -81,7 +82,7 @@ impl Drop for EndOnDrop<'_> {
         let Self(fleet, caller, Some(submission)) = *self else { return };
         let op = Op::Cancel(Patience { wait_ms: 0, max_output: 0 });
         let call = Call { request_id: submission.id.clone(), caller: caller.name().to_owned(), op };
-        let (fleet, agent_id) = (Arc::clone(fleet), submission.agent_id.clone());
+        let (fleet, agent_id) = (Arc::clone(fleet), submission.target.clone());
         if let Ok(runtime) = tokio::runtime::Handle::try_current() {
             runtime.spawn(async move { fleet.call(&agent_id, call).await });
         }
@@ -96,7 +97,7 @@ impl Requests {
         submission: Submission,
         deadline: Instant,
     ) -> Result<Report, Refusal> {
-        self.fleet.check_reach(caller, &submission.agent_id).await?;
+        self.fleet.check_reach(caller, &submission.target).await?;
         // A look must not wait for the database, so other repeats are sought after the screening.
         let keyed = match submission.idempotency_key {
             Some(_) => self.earlier(caller, &submission, &submission.digest()).await?,
@@ -109,7 +110,7 @@ impl Requests {
                     return self.looked(caller, submission, outcome).await;
                 }
                 Ok(Reply::Proposal(proposal)) => self.open(caller, &submission, *proposal).await?,
-                Ok(_) => return Err(fleet::unexpected(&submission.agent_id)),
+                Ok(_) => return Err(fleet::unexpected(&submission.target)),
                 // An edit that has been made no longer applies, so its repeat is refused.
                 Err(refusal) => {
                     self.earlier(caller, &submission, &submission.digest()).await?.ok_or(refusal)?
@@ -119,8 +120,7 @@ impl Requests {
         let deadline = if request.phase == Phase::Pending { Instant::now() } else { deadline };
         let mut report = self.follow(caller, request, deadline).await?;
         if report.request_id != submission.id && !report.status().is_open() {
-            let id = &report.request_id;
-            report.notes.push(format!("This repeated request {id}, so nothing ran a second time."));
+            report.notes.push(Report::repeat_note(&report.request_id));
         }
         Ok(report)
     }
@@ -131,11 +131,20 @@ impl Requests {
         submission: &Submission,
         deadline: Instant,
     ) -> Result<Reply, Refusal> {
-        let patience = super::follow::patience(deadline, submission.max_output);
-        let op = Op::Act(submission.action.clone(), patience);
+        let patience = super::patience(deadline, submission.max_output);
+        self.attend(caller, submission, Op::Act(submission.action.clone(), patience)).await
+    }
+
+    /// Starts or waits for what may be a look, which ends if this is dropped.
+    pub async fn attend(
+        &self,
+        caller: &Caller,
+        submission: &Submission,
+        op: Op,
+    ) -> Result<Reply, Refusal> {
         let call = Call { request_id: submission.id.clone(), caller: caller.name().to_owned(), op };
         let mut guard = EndOnDrop(&self.fleet, caller, Some(submission));
-        let reply = self.fleet.call(&submission.agent_id, call).await;
+        let reply = self.fleet.call(&submission.target, call).await;
         guard.2 = None;
         reply
     }
@@ -150,17 +159,17 @@ impl Requests {
         let (status, is_truncated) = (outcome.status, outcome.is_truncated());
         let standing = Standing::Outcome(outcome);
         if status == Status::Running {
-            let request = submission.to_request(caller, Phase::Started, String::new());
+            let request = submission.to_host_request(caller, Phase::Started, String::new());
             self.ledger.commit(Commit::routine([request.insert(0)])).await?;
             self.drive(&request.id, Presence::Unsure);
         } else if is_truncated {
-            let request = submission.to_request(caller, Phase::Ended(status), String::new());
+            let request = submission.to_host_request(caller, Phase::Ended(status), String::new());
             let result = "INSERT INTO request_results VALUES ($1, $2)";
             let statements = [request.insert(0), sql!(result, &request.id, to_packed(&standing))];
             self.ledger.commit(Commit::routine(statements)).await?;
         }
         let in_base64 = submission.in_base64();
-        let Submission { id: request_id, agent_id, .. } = submission;
+        let Submission { id: request_id, target: agent_id, .. } = submission;
         Ok(Report {
             request_id,
             agent_id,

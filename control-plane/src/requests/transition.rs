@@ -71,7 +71,10 @@ fn moved(request: &Request, phase: Phase, step: &Step) -> Request {
 
 fn commit(from: &Request, to: &Request, step: &Step) -> Commit {
     let has_ended = !to.status().is_open();
-    let must_settle = to.is_change() && from.phase != Phase::Pending && step.input != Input::Lost;
+    let must_settle = to.is_change()
+        && !to.is_for_many()
+        && from.phase != Phase::Pending
+        && step.input != Input::Lost;
     let mut statements = vec![sql!(
         "UPDATE requests SET phase = $1, active = $2, join_key = $3, note = $4, updated_at = $5
          WHERE id = $6 AND phase = $7",
@@ -107,11 +110,12 @@ fn entry(request: &Request, step: &Step) -> Option<Entry> {
         Input::Reported(_) | Input::Refused | Input::Lost => Event::Ended,
     };
     let mut entry = Entry::new(step.actor, event)
-        .agent(&request.agent_id)
+        .agent(request.agent_id.as_ref())
         .request(&request.id)
         .fact("status", request.status().as_str())
         .fact("requester", &request.token_name)
-        .fact("action", request.summary());
+        .fact("action", request.summary())
+        .optional_fact("rollout", request.rollout_id.as_ref());
     if let Some(note) = &step.note {
         entry = entry.text("note", note);
     }

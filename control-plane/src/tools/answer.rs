@@ -1,12 +1,16 @@
 //! What a tool gives back, before any front has put it into words.
 
+use std::collections::BTreeMap;
+
 use flowlink_proto::{Exit, Grant, Listing, Page, Refusal, RequestId, Status};
 use serde::{Deserialize, Serialize};
 
+use super::grouped::Grouped;
 use crate::{
     audit::Found,
     fleet::AgentPage,
     requests::{Report, Review, Standing},
+    rollouts::{FleetReport, HostState},
 };
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -16,6 +20,9 @@ pub enum Answer {
     Report(Report),
     /// The report of a request that this call approved.
     Approved(Report),
+    /// One host's result of a look at many.
+    OneOfMany(Report),
+    Grouped(Grouped),
     /// The id of a request that this call denied.
     Denied(RequestId),
     Output(Page),
@@ -43,6 +50,9 @@ pub struct Facts {
     /// Where the next page of output starts.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub next_offset: Option<u64>,
+    /// How many hosts of a request to many are in each state.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub hosts: Option<BTreeMap<HostState, usize>>,
 }
 
 /// Where the page after this one starts, unless this is the last.
@@ -68,14 +78,29 @@ impl Answer {
 
     pub fn report(&self) -> Option<&Report> {
         match self {
-            Self::Report(report) | Self::Approved(report) => Some(report),
+            Self::Report(report) | Self::Approved(report) | Self::OneOfMany(report) => Some(report),
             _ => None,
         }
     }
 
+    pub fn grouped(report: FleetReport) -> Self {
+        Self::Grouped(Grouped::new(report, ""))
+    }
+
+    pub fn as_grouped(&self) -> Option<&Grouped> {
+        let Self::Grouped(grouped) = self else { return None };
+        Some(grouped)
+    }
+
+    /// Whether it tells of more than a look.
+    pub fn is_change(&self) -> bool {
+        self.report().is_some_and(|it| it.is_change)
+            || self.as_grouped().is_some_and(|it| it.is_change)
+    }
+
     pub fn is_error(&self) -> bool {
-        self.report()
-            .is_some_and(|report| !matches!(report.status(), Status::Done | Status::Running))
+        let status = self.report().map(Report::status).or(self.as_grouped().map(|it| it.status));
+        status.is_some_and(|status| !matches!(status, Status::Done | Status::Running))
     }
 
     pub(super) fn cursor(&self) -> Option<String> {
@@ -92,15 +117,19 @@ impl Answer {
         next_offset(page)
     }
 
-    pub(super) fn facts(&self, call: &RequestId) -> Facts {
+    pub fn facts(&self, call: &RequestId) -> Facts {
         let (report, cursor, next_offset) = (self.report(), self.cursor(), self.next_offset());
         let outcome = report.and_then(Report::outcome);
         let status = match self {
             Self::Denied(_) => Status::Denied,
+            Self::Grouped(grouped) => grouped.status,
             Self::Output(page) if !page.finished => Status::Running,
             _ => report.map_or(Status::Done, Report::status),
         };
-        let is_cut = outcome.is_some_and(flowlink_proto::Outcome::is_truncated);
+        let grouped = self.as_grouped();
+        let call = grouped.map_or(call, |grouped| &grouped.request_id);
+        let is_cut = outcome.is_some_and(flowlink_proto::Outcome::is_truncated)
+            || grouped.is_some_and(|grouped| grouped.is_cut);
         Facts {
             request_id: report.map_or(call, |report| &report.request_id).clone(),
             status,
@@ -110,6 +139,7 @@ impl Answer {
             duration_ms: outcome.map(|outcome| outcome.duration_ms),
             cursor,
             next_offset,
+            hosts: grouped.map(|grouped| grouped.tally.clone()),
         }
     }
 }

@@ -4,7 +4,7 @@ use flowlink_proto::{AgentId, Refusal, RequestId};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{Answer, Context, Effect, Tool, arguments, wording};
+use super::{Answer, Context, Effect, Tool, arguments, grouped::Grouped, wording};
 use crate::{access::Scope, requests::Request};
 
 #[derive(Deserialize, JsonSchema)]
@@ -24,11 +24,14 @@ impl Tool for Approvals {
     async fn run(self, Context { plane, caller, .. }: &Context) -> Result<Answer, Refusal> {
         let requests = &plane.requests;
         if let Some(id) = self.request_id {
-            return Ok(Answer::Review(
-                requests.review(requests.find(caller, &id, None).await?).await?,
-            ));
+            let request = requests.find(caller, &id, None).await?;
+            return Ok(Answer::Review(if request.is_for_many() {
+                plane.rollouts.review(request).await?
+            } else {
+                requests.review(request).await?
+            }));
         }
-        let line = |it: Request| format!("{}  {}  {}", it.id, it.agent_id, it.summary());
+        let line = |it: Request| format!("{}  {}  {}", it.id, it.target(), it.summary());
         let lines = requests.pending(caller).await?.into_iter().map(line);
         Ok(Answer::Text(wording::lines(lines, "Nothing waits for approval.")))
     }
@@ -53,7 +56,12 @@ impl Tool for Approve {
     async fn run(self, context: &Context) -> Result<Answer, Refusal> {
         let (requests, caller) = (&context.plane.requests, &*context.caller);
         let request = requests.find(caller, &self.request_id, self.agent_id.as_ref()).await?;
+        check_whole(&request, self.agent_id.as_ref())?;
         let request = requests.approve(caller, request).await?;
+        if request.is_for_many() {
+            let report = context.plane.rollouts.follow(caller, &request, context.deadline).await?;
+            return Ok(Answer::Grouped(Grouped::approved(report)));
+        }
         Ok(Answer::Approved(requests.follow(caller, request, context.deadline).await?))
     }
 }
@@ -78,6 +86,17 @@ impl Tool for Deny {
     async fn run(self, Context { plane, caller, .. }: &Context) -> Result<Answer, Refusal> {
         arguments::check_reason(self.reason.as_deref())?;
         let request = plane.requests.find(caller, &self.request_id, self.agent_id.as_ref()).await?;
+        check_whole(&request, self.agent_id.as_ref())?;
         Ok(Answer::Denied(plane.requests.deny(caller, request, self.reason.as_deref()).await?.id))
     }
+}
+
+/// A decision that names one host must not pass for a decision on all.
+fn check_whole(request: &Request, agent_id: Option<&AgentId>) -> Result<(), Refusal> {
+    if request.is_for_many() && agent_id.is_some() {
+        let problem =
+            format!("a rollout is decided whole, and this one is for {}", request.target());
+        return Err(arguments::invalid("agent_id", problem));
+    }
+    Ok(())
 }

@@ -7,10 +7,14 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::{
-    Answer, Context, Effect, Tool,
+    Answer, Context, Effect, Found, Target, Tool,
     arguments::{self, Encoding},
 };
-use crate::{access::Scope, requests::Submission};
+use crate::{
+    access::{Scope, Selector},
+    requests::Submission,
+    rollouts::{Aim, Pace},
+};
 
 fn hooks(verify: Option<String>, then: Option<String>) -> Result<Hooks, Refusal> {
     let checked =
@@ -21,8 +25,13 @@ fn hooks(verify: Option<String>, then: Option<String>) -> Result<Hooks, Refusal>
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Write {
-    #[schemars(with = "String")]
-    agent_id: AgentId,
+    #[schemars(with = "Option<String>")]
+    agent_id: Option<AgentId>,
+    /// Many hosts, as in `flowlink_exec`
+    #[schemars(with = "Option<String>")]
+    selector: Option<Selector>,
+    batch: Option<usize>,
+    max_failures: Option<usize>,
     path: PathBuf,
     content: String,
     #[serde(default)]
@@ -55,7 +64,9 @@ impl Tool for Write {
             hooks: hooks(self.verify, self.then)?,
         });
         let Self { reason, idempotency_key, .. } = self;
-        let submission = context.submission(self.agent_id, action);
+        let target =
+            Target::new(self.agent_id, self.selector)?.paced(self.batch, self.max_failures)?;
+        let submission = context.submission(target, action);
         context.submit(Submission { reason, idempotency_key, ..submission }).await
     }
 }
@@ -69,8 +80,13 @@ fn mode(text: &str) -> Result<u32, Refusal> {
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Edit {
-    #[schemars(with = "String")]
-    agent_id: AgentId,
+    #[schemars(with = "Option<String>")]
+    agent_id: Option<AgentId>,
+    /// Many hosts, as in `flowlink_exec`
+    #[schemars(with = "Option<String>")]
+    selector: Option<Selector>,
+    batch: Option<usize>,
+    max_failures: Option<usize>,
     path: PathBuf,
     /// Exact text that occurs once in the file
     old: String,
@@ -96,10 +112,12 @@ impl Tool for Edit {
         prefer it to sed.";
 
     async fn run(self, context: &Context) -> Result<Answer, Refusal> {
-        let Self { agent_id, path, old, new, all, verify, then, reason, idempotency_key } = self;
+        let target =
+            Target::new(self.agent_id, self.selector)?.paced(self.batch, self.max_failures)?;
+        let Self { path, old, new, all, verify, then, reason, idempotency_key, .. } = self;
         arguments::check_size("old and new", old.len() + new.len(), FILE_BYTES)?;
         let edit = flowlink_proto::Edit { path, old, new, all, hooks: hooks(verify, then)? };
-        let submission = context.submission(agent_id, Action::Edit(edit));
+        let submission = context.submission(target, Action::Edit(edit));
         context.submit(Submission { reason, idempotency_key, ..submission }).await
     }
 }
@@ -113,23 +131,34 @@ pub struct Undo {
     agent_id: Option<AgentId>,
     /// Why, for the approver
     reason: Option<String>,
+    batch: Option<usize>,
+    max_failures: Option<usize>,
 }
 
 impl Tool for Undo {
     const NAME: &str = "flowlink_undo";
     const SCOPE: Scope = Scope::AgentsWrite;
     const EFFECT: Effect = Effect::Asks;
-    const DESCRIPTION: &str = "Restore the files that an earlier request changed. This is itself \
-        a change, and is refused if they have changed since.";
+    const DESCRIPTION: &str = "Restore the files that an earlier request changed, on all its \
+        hosts. This is itself a change, and is refused if they have changed since.";
 
     async fn run(self, context: &Context) -> Result<Answer, Refusal> {
-        let Self { request_id: id, agent_id, reason } = self;
-        let earlier = context.plane.requests.find(&context.caller, &id, agent_id.as_ref()).await?;
+        let Self { request_id, agent_id, reason, batch, max_failures } = self;
+        let earlier = match context.find(&request_id, agent_id.as_ref()).await? {
+            Found::Request(request) => request,
+            Found::Result(..) => {
+                let message = format!("Request {request_id} changed nothing on that host");
+                return Err(Refusal::new(RefusalKind::Conflict, message));
+            }
+        };
+        let id = earlier.id.clone();
         if earlier.status().is_open() {
             return Err(Refusal::new(RefusalKind::Conflict, format!("Request {id} has not ended"))
                 .next("flowlink_job can wait for it, or cancel it."));
         }
-        let submission = context.submission(earlier.agent_id, Action::Undo(id));
+        let all = || Target::Many(Aim { selector: None, pace: Pace::default() });
+        let target = earlier.agent_id.map_or_else(all, Target::One).paced(batch, max_failures)?;
+        let submission = context.submission(target, Action::Undo(id));
         context.submit(Submission { reason, ..submission }).await
     }
 }

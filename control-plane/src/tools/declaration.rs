@@ -2,23 +2,14 @@
 
 use std::sync::Arc;
 
-use flowlink_proto::{
-    Action, AgentId, Refusal, RequestId,
-    limits::DEFAULT_MAX_OUTPUT,
-    wire::{Call, Op, Reply},
-};
+use flowlink_proto::Refusal;
 use futures_util::future::BoxFuture;
 use schemars::{JsonSchema, Schema, generate::SchemaSettings, transform::RecursiveTransform};
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
-use tokio::time::Instant;
 
-use super::{Answer, arguments};
-use crate::{
-    access::{Caller, Scope},
-    plane::Plane,
-    requests::Submission,
-};
+use super::{Answer, Context, arguments};
+use crate::access::Scope;
 
 pub type Arguments = Map<String, Value>;
 
@@ -98,33 +89,5 @@ fn compact(schema: &mut Schema) {
     }
     if let Some(Value::String(text)) = object.get_mut("description") {
         *text = text.replace('\n', " ");
-    }
-}
-
-/// One call of a tool.
-#[derive(Debug)]
-pub(super) struct Context {
-    pub plane: Arc<Plane>,
-    pub caller: Arc<Caller>,
-    pub id: RequestId,
-    /// When to stop waiting, and say where things stand.
-    pub deadline: Instant,
-}
-
-impl Context {
-    pub async fn ask(&self, agent_id: &AgentId, op: Op) -> Result<Reply, Refusal> {
-        self.plane.fleet.check_reach(&self.caller, agent_id).await?;
-        let call = Call { request_id: self.id.clone(), caller: self.caller.name().to_owned(), op };
-        self.plane.fleet.call(agent_id, call).await
-    }
-
-    pub fn submission(&self, agent_id: AgentId, action: Action) -> Submission {
-        let (id, max_output) = (self.id.clone(), DEFAULT_MAX_OUTPUT);
-        Submission { id, agent_id, action, reason: None, idempotency_key: None, max_output }
-    }
-
-    pub async fn submit(&self, submission: Submission) -> Result<Answer, Refusal> {
-        arguments::check_reason(submission.reason.as_deref())?;
-        Answer::of(self.plane.requests.submit(&self.caller, submission, self.deadline).await?)
     }
 }

@@ -11,16 +11,28 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::{
-    Answer, Context, Effect, Tool,
+    Answer, Context, Effect, Target, Tool,
     arguments::{self, Encoding},
 };
-use crate::{access::Scope, fleet::unexpected, requests::Submission};
+use crate::{
+    access::{Scope, Selector},
+    fleet::unexpected,
+    requests::Submission,
+};
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Exec {
-    #[schemars(with = "String")]
-    agent_id: AgentId,
+    #[schemars(with = "Option<String>")]
+    agent_id: Option<AgentId>,
+    /// Many hosts in place of `agent_id`: `env=prod,role=web` or `web-*`. Results are grouped. A
+    /// change takes one approval, and goes to one canary first
+    #[schemars(with = "Option<String>")]
+    selector: Option<Selector>,
+    /// Hosts at a time after the canary. Default a tenth
+    batch: Option<usize>,
+    /// Failed hosts to tolerate before it stops. Default 0
+    max_failures: Option<usize>,
     /// One or more lines of bash
     command: String,
     cwd: Option<PathBuf>,
@@ -61,11 +73,13 @@ impl Tool for Exec {
             timeout_ms: self.timeout.map(timeout_ms).transpose()?,
             elevate: self.elevate,
         });
+        let target =
+            Target::new(self.agent_id, self.selector)?.paced(self.batch, self.max_failures)?;
         let submission = Submission {
             reason: self.reason,
             idempotency_key: self.idempotency_key,
             max_output: arguments::max_output(self.max_output)?,
-            ..context.submission(self.agent_id, action)
+            ..context.submission(target, action)
         };
         context.submit(submission).await
     }

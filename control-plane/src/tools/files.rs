@@ -10,16 +10,23 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::{
-    Answer, Context, Effect, Tool,
+    Answer, Context, Effect, Target, Tool,
     arguments::{self, Encoding},
 };
-use crate::{access::Scope, fleet::unexpected, requests::Submission};
+use crate::{
+    access::{Scope, Selector},
+    fleet::unexpected,
+    requests::Submission,
+};
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Read {
-    #[schemars(with = "String")]
-    agent_id: AgentId,
+    #[schemars(with = "Option<String>")]
+    agent_id: Option<AgentId>,
+    /// Many hosts, as in `flowlink_exec`
+    #[schemars(with = "Option<String>")]
+    selector: Option<Selector>,
     path: PathBuf,
     /// Lines to skip
     offset: Option<u64>,
@@ -51,8 +58,15 @@ impl Tool for Read {
             _ => return Err(arguments::invalid("tail", "it cannot go with offset or limit")),
         };
         let exact = self.encoding == Encoding::Base64;
-        let read = flowlink_proto::Read { path: self.path, span, exact, elevate: self.elevate };
-        let submission = context.submission(self.agent_id, Action::Read(read));
+        let read = flowlink_proto::Read {
+            path: self.path,
+            span,
+            exact,
+            elevate: self.elevate,
+            within: None,
+        };
+        let submission =
+            context.submission(Target::new(self.agent_id, self.selector)?, Action::Read(read));
         context.submit(Submission { reason: self.reason, ..submission }).await
     }
 }

@@ -1,11 +1,11 @@
-//! Lists agents, and removes them.
+//! Lists, relabels and removes agents.
 
 use flowlink_proto::{AgentId, Refusal};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{Answer, Context, Effect, Tool};
-use crate::access::{Scope, Selector};
+use super::{Answer, Context, Effect, Tool, arguments};
+use crate::access::{Labels, Scope, Selector, check_label, show_labels};
 
 const PAGE: usize = 200;
 
@@ -31,6 +31,45 @@ impl Tool for Agents {
         Ok(Answer::Agents(
             plane.fleet.list(caller, self.selector.as_ref(), self.cursor, PAGE).await?,
         ))
+    }
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Label {
+    #[schemars(with = "String")]
+    agent_id: AgentId,
+    /// Labels to add or change
+    #[serde(default)]
+    set: Labels,
+    /// Keys to remove
+    #[serde(default)]
+    remove: Vec<String>,
+}
+
+impl Tool for Label {
+    const NAME: &str = "flowlink_label";
+    const SCOPE: Scope = Scope::AgentsAdmin;
+    const EFFECT: Effect = Effect::Acts;
+    const DESCRIPTION: &str = "Change a host's labels. Selectors and limited tokens follow them \
+        at once, so a limited token may not call this.";
+
+    async fn run(self, Context { plane, caller, .. }: &Context) -> Result<Answer, Refusal> {
+        let Self { agent_id, set, remove } = self;
+        caller.require_unlimited(Self::SCOPE)?;
+        for (key, value) in &set {
+            check_label(key, value).map_err(|problem| arguments::invalid("set", problem))?;
+        }
+        if remove.iter().any(|key| check_label(key, "any").is_err()) {
+            return Err(arguments::invalid("remove", "it takes keys alone, such as env"));
+        }
+        let labels = plane.fleet.relabel(caller.name(), &agent_id, &set, &remove).await?;
+        plane.requests.void_beyond_reach(&agent_id).await?;
+        Ok(Answer::Text(if labels.is_empty() {
+            format!("Agent {agent_id} has no labels")
+        } else {
+            format!("Agent {agent_id} has the labels {}", show_labels(&labels))
+        }))
     }
 }
 

@@ -7,9 +7,9 @@ use flowlink_proto::{
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{Answer, Context, Effect, Tool};
+use super::{Answer, Context, Effect, Target, Tool};
 use crate::{
-    access::Scope,
+    access::{Scope, Selector},
     fleet::unexpected,
     requests::{Report, Standing},
 };
@@ -17,8 +17,11 @@ use crate::{
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Sysinfo {
-    #[schemars(with = "String")]
-    agent_id: AgentId,
+    #[schemars(with = "Option<String>")]
+    agent_id: Option<AgentId>,
+    /// Many hosts, as in `flowlink_exec`
+    #[schemars(with = "Option<String>")]
+    selector: Option<Selector>,
 }
 
 impl Tool for Sysinfo {
@@ -28,9 +31,13 @@ impl Tool for Sysinfo {
     const DESCRIPTION: &str = "A host's system, uptime, load, and use of memory and of each disk.";
 
     async fn run(self, context: &Context) -> Result<Answer, Refusal> {
-        match context.ask(&self.agent_id, Op::SystemInfo).await? {
+        let agent_id = match Target::new(self.agent_id, self.selector)? {
+            Target::One(agent_id) => agent_id,
+            Target::Many(aim) => return context.ask_all(&aim, Self::NAME, Op::SystemInfo).await,
+        };
+        match context.ask(&agent_id, Op::SystemInfo).await? {
             Reply::SystemInfo(info) => Ok(Answer::json(&info)),
-            _ => Err(unexpected(&self.agent_id)),
+            _ => Err(unexpected(&agent_id)),
         }
     }
 }

@@ -1,12 +1,16 @@
 //! Follows a request: waits for it, pages through its output, or cancels it.
 
-use flowlink_proto::{AgentId, Page, Refusal, RequestId, Stream};
+use flowlink_proto::{AgentId, Page, Refusal, RequestId, Status, Stream};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use tokio::time::Instant;
 
-use super::{Answer, Context, Effect, Tool, arguments, wording};
-use crate::{access::Scope, requests::Request};
+use super::{Answer, Context, Effect, Found, Tool, arguments, wording};
+use crate::{
+    access::Scope,
+    requests::{Report, Request, Standing},
+    rollouts::{HostResult, HostState},
+};
 
 #[derive(Clone, Copy, Default, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
@@ -22,6 +26,7 @@ enum JobAction {
 pub struct Job {
     #[schemars(with = "Option<String>")]
     request_id: Option<RequestId>,
+    /// One host of a request to many
     #[schemars(with = "Option<String>")]
     agent_id: Option<AgentId>,
     #[serde(default)]
@@ -46,31 +51,98 @@ impl Tool for Job {
     async fn run(self, context: &Context) -> Result<Answer, Refusal> {
         let (requests, caller) = (&context.plane.requests, &*context.caller);
         let Some(id) = &self.request_id else { return self.list(context).await };
-        let request = requests.find(caller, id, self.agent_id.as_ref()).await?;
+        let request = match context.find(id, self.agent_id.as_ref()).await? {
+            Found::Request(request) => request,
+            Found::Result(look, result) => return self.one_result(context, &look, *result).await,
+        };
         match self.action {
             JobAction::Wait => {}
             JobAction::Cancel => requests.cancel(caller, &request).await?,
             JobAction::Output => {
-                let place = (self.stream.unwrap_or(Stream::Stdout), self.offset);
-                let limit = arguments::max_output(self.max_output)?;
+                request.host()?;
+                let (place, limit) = self.page()?;
                 let page = requests.output(&request, place, limit, Instant::now()).await?;
                 return Ok(Answer::Output(end_on_a_character(page)));
             }
         }
-        Answer::of(requests.follow(caller, request, context.deadline).await?)
+        if !request.is_for_many() {
+            return Answer::of(requests.follow(caller, request, context.deadline).await?);
+        }
+        let mut report = context.plane.rollouts.follow(caller, &request, context.deadline).await?;
+        report.max_output = arguments::max_output(self.max_output.or(Some(report.max_output)))?;
+        Ok(Answer::grouped(report))
     }
 }
 
 impl Job {
+    fn page(&self) -> Result<((Stream, u64), usize), Refusal> {
+        let place = (self.stream.unwrap_or(Stream::Stdout), self.offset);
+        Ok((place, arguments::max_output(self.max_output)?))
+    }
+
+    /// The result of a host that was asked with many others, and was given no change.
+    async fn one_result(
+        &self,
+        context: &Context,
+        look: &Request,
+        result: HostResult,
+    ) -> Result<Answer, Refusal> {
+        let standing = match result {
+            HostResult::System(info) => return Ok(Answer::json(&info)),
+            HostResult::Text(text) => return Ok(Answer::Text(text)),
+            HostResult::Refused(refusal) => return Err(refusal),
+            HostResult::Outcome(outcome) => Standing::Outcome(outcome),
+            other => {
+                let is_due = other.state() == HostState::Waiting;
+                let why =
+                    format!("Agent {} has no result: {}.", look.target(), other.state().in_words());
+                Standing::Explained {
+                    status: if is_due { look.status() } else { Status::Failed },
+                    why,
+                }
+            }
+        };
+        let (place, limit) = self.page()?;
+        let mut report = Report {
+            request_id: look.id.clone(),
+            agent_id: look.host()?.clone(),
+            is_change: false,
+            in_base64: look.in_base64(),
+            standing,
+            notes: Vec::new(),
+        };
+        match self.action {
+            JobAction::Cancel => {
+                Err(arguments::invalid("agent_id", "leave it out to cancel the whole request"))
+            }
+            JobAction::Output => {
+                let stored = (!report.status().is_open()).then_some(report.standing);
+                let page = context.plane.requests.page(look, stored, place, limit, Instant::now());
+                Ok(Answer::Output(end_on_a_character(page.await?)))
+            }
+            JobAction::Wait => {
+                if let Standing::Outcome(outcome) = &mut report.standing {
+                    outcome.stderr.shorten(limit / 2);
+                    outcome
+                        .stdout
+                        .shorten(limit - outcome.stderr.head.len() - outcome.stderr.tail.len());
+                }
+                Ok(Answer::OneOfMany(report))
+            }
+        }
+    }
+
     async fn list(&self, context: &Context) -> Result<Answer, Refusal> {
         if self.action != JobAction::Wait {
             return Err(arguments::invalid("request_id", "this action needs one"));
         }
         let open = context.plane.requests.open_of(&context.caller).await?;
-        let is_wanted = |it: &&Request| self.agent_id.as_ref().is_none_or(|id| *id == it.agent_id);
+        let is_wanted = |it: &&Request| {
+            self.agent_id.as_ref().is_none_or(|id| Some(id) == it.agent_id.as_ref())
+        };
         let lines = open.iter().filter(is_wanted).map(|request| {
-            let Request { id, agent_id, .. } = request;
-            format!("{id}  {}  {agent_id}  {}", request.status().as_str(), request.summary())
+            let (id, target) = (&request.id, request.target());
+            format!("{id}  {}  {target}  {}", request.status().as_str(), request.summary())
         });
         Ok(Answer::Text(wording::lines(lines, "No open requests.")))
     }

@@ -5,10 +5,13 @@ mod approvals;
 mod arguments;
 mod audit;
 mod changes;
+mod context;
 mod declaration;
 mod exec;
 mod files;
 mod fleet;
+mod freeze;
+mod grouped;
 mod host;
 mod job;
 #[cfg(test)]
@@ -20,8 +23,9 @@ mod wording;
 use std::sync::LazyLock;
 
 pub use answer::{Answer, Facts, next_offset};
+use context::{Context, Found, Target};
+use declaration::Tool;
 pub use declaration::{Arguments, Declaration, Effect};
-use declaration::{Context, Tool};
 pub use road::{Invocation, call, cancelled};
 
 pub static TOOLS: LazyLock<Vec<Declaration>> = LazyLock::new(|| {
@@ -40,6 +44,8 @@ pub static TOOLS: LazyLock<Vec<Declaration>> = LazyLock::new(|| {
         settings::Policy::declare(),
         settings::ConfigUpdate::declare(),
         host::Kill::declare(),
+        fleet::Label::declare(),
+        freeze::Freeze::declare(),
         fleet::Deregister::declare(),
         approvals::Approvals::declare(),
         approvals::Approve::declare(),

@@ -79,7 +79,7 @@ async fn travel(
             let facts = answer.facts(&subject.request_id);
             let recorded = ledger.commit(subject.answered(&answer, &facts)).await;
             // What has been done must be told, and its first record stands.
-            if !acts && !answer.report().is_some_and(|report| report.is_change) {
+            if !acts && !answer.is_change() {
                 recorded?;
             }
             Ok((answer, facts))
@@ -149,6 +149,7 @@ impl<'a> Subject<'a> {
             .optional_fact("grant", facts.grant.map(flowlink_proto::Grant::as_str))
             .optional_fact("duration_ms", facts.duration_ms)
             .optional_fact("joined", joined)
+            .optional_fact("hosts", answer.as_grouped().map(|grouped| &grouped.names))
     }
 }
 

@@ -12,8 +12,11 @@ use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{Answer, Context, Effect, Tool, arguments};
-use crate::{access::Scope, fleet::unexpected};
+use super::{Answer, Context, Effect, Target, Tool, arguments};
+use crate::{
+    access::{Scope, Selector},
+    fleet::unexpected,
+};
 
 const KEYS: [&str; 6] = [
     "approval_mode",
@@ -27,8 +30,13 @@ const KEYS: [&str; 6] = [
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct ConfigUpdate {
-    #[schemars(with = "String")]
-    agent_id: AgentId,
+    #[schemars(with = "Option<String>")]
+    agent_id: Option<AgentId>,
+    /// Many hosts, as in `flowlink_exec`
+    #[schemars(with = "Option<String>")]
+    selector: Option<Selector>,
+    batch: Option<usize>,
+    max_failures: Option<usize>,
     #[schemars(extend("enum" = KEYS))]
     key: String,
     /// `hard_ask`, `soft_ask` or `auto`; seconds; true or false; a log level; or a list of programs
@@ -60,13 +68,21 @@ impl Tool for ConfigUpdate {
 
     async fn run(self, context: &Context) -> Result<Answer, Refusal> {
         let setting = self.setting()?;
+        let agent_id = match Target::new(self.agent_id, self.selector)?
+            .paced(self.batch, self.max_failures)?
+        {
+            Target::One(agent_id) => agent_id,
+            Target::Many(aim) => {
+                return context.ask_all(&aim, Self::NAME, Op::Configure(setting)).await;
+            }
+        };
         let text = format!("Config updated: {setting}");
-        let Reply::Settings(settings) = context.ask(&self.agent_id, Op::Configure(setting)).await?
+        let Reply::Settings(settings) = context.ask(&agent_id, Op::Configure(setting)).await?
         else {
-            return Err(unexpected(&self.agent_id));
+            return Err(unexpected(&agent_id));
         };
         if settings.read_only.value {
-            context.plane.requests.void_for_read_only(&self.agent_id).await?;
+            context.plane.requests.void_for_read_only(&agent_id).await?;
         }
         Ok(Answer::Text(text))
     }
@@ -83,8 +99,13 @@ enum PolicyAction {
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Policy {
-    #[schemars(with = "String")]
-    agent_id: AgentId,
+    #[schemars(with = "Option<String>")]
+    agent_id: Option<AgentId>,
+    /// Many hosts, as in `flowlink_exec`
+    #[schemars(with = "Option<String>")]
+    selector: Option<Selector>,
+    batch: Option<usize>,
+    max_failures: Option<usize>,
     action: PolicyAction,
     /// Each pattern is a glob over one parsed command. The highest priority wins
     #[serde(default)]
@@ -124,8 +145,9 @@ impl Tool for Policy {
         give, and `reload` rereads the host's file.";
 
     async fn run(self, context: &Context) -> Result<Answer, Refusal> {
-        let Self { agent_id, action, rules, readable, writable, secrets, hosts, expected_id } =
-            self;
+        let target =
+            Target::new(self.agent_id, self.selector)?.paced(self.batch, self.max_failures)?;
+        let Self { action, rules, readable, writable, secrets, hosts, expected_id, .. } = self;
         if action != PolicyAction::Get {
             context.caller.require(Scope::PolicyWrite)?;
         }
@@ -139,6 +161,10 @@ impl Tool for Policy {
                 let problem = format!("`set`, and only `set`, takes one or more of {lists}");
                 return Err(arguments::invalid("action", problem));
             }
+        };
+        let agent_id = match target {
+            Target::One(agent_id) => agent_id,
+            Target::Many(aim) => return context.ask_all(&aim, Self::NAME, op).await,
         };
         match context.ask(&agent_id, op).await? {
             Reply::Policy(report) => Ok(Answer::json(&report)),

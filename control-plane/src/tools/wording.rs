@@ -6,6 +6,7 @@ use flowlink_proto::{
     Blob, Excerpt, Exit, Outcome, RequestId, Status,
     text::{from_bytes, one_line},
 };
+use jiff::Timestamp;
 
 use super::Answer;
 use crate::{
@@ -25,7 +26,12 @@ impl Answer {
         let (next_offset, is_error) = (self.next_offset(), self.is_error());
         let (text, mut remarks) = match self {
             Self::Text(text) => (text, Vec::new()),
-            Self::Report(report) => word(report),
+            Self::Report(report) => word(report, ""),
+            Self::OneOfMany(report) => {
+                let host = format!(",\"agent_id\":\"{}\"", report.agent_id);
+                word(report, &host)
+            }
+            Self::Grouped(grouped) => (grouped.text, Vec::new()),
             Self::Approved(report) => word_approval(report),
             Self::Denied(id) => (format!("Request {id} denied."), Vec::new()),
             Self::Output(page) => {
@@ -83,7 +89,7 @@ fn into_text(bytes: Blob) -> String {
 }
 
 /// Starts each part that is not empty on a new line.
-fn join(parts: impl IntoIterator<Item = String>) -> String {
+pub(super) fn join(parts: impl IntoIterator<Item = String>) -> String {
     let parts = parts.into_iter().filter(|part| !part.is_empty());
     let joined = parts.reduce(|mut text, part| {
         if !text.ends_with('\n') {
@@ -94,28 +100,45 @@ fn join(parts: impl IntoIterator<Item = String>) -> String {
     joined.unwrap_or_default()
 }
 
-fn job_call(id: &RequestId, more: &str) -> String {
+pub(super) fn job_call(id: &RequestId, more: &str) -> String {
     format!("flowlink_job {{\"request_id\":\"{id}\"{more}}}")
 }
 
-fn word(report: Report) -> (String, Vec<String>) {
+pub(super) fn word_waiting(
+    id: &RequestId,
+    target: &str,
+    (finding, link, expires_at): (&str, &str, Timestamp),
+) -> String {
+    format!(
+        "Approval required. Nothing has run.\n\
+         Request {id} on {target} waits for a person until {}.\n\
+         Reason: {finding}\n\
+         The approver can open {link} or run `flowlink approvals {id}`.\n\
+         Tell the user, then call {} to wait for the decision and the result.",
+        clock::show(expires_at),
+        job_call(id, ""),
+    )
+}
+
+/// `host` is the argument that picks it from a request to many, if it is one of many.
+fn word(report: Report, host: &str) -> (String, Vec<String>) {
     let Report { request_id: id, agent_id, standing, mut notes, in_base64, .. } = report;
     let text = match standing {
-        Standing::Waiting { finding, link, expires_at } => format!(
-            "Approval required. Nothing has run.\n\
-             Request {id} on {agent_id} waits for a person until {}.\n\
-             Reason: {finding}\n\
-             The approver can open {link} or run `flowlink approvals {id}`.\n\
-             Tell the user, then call {} to wait for the decision and the result.",
-            clock::show(expires_at),
-            job_call(&id, ""),
-        ),
+        Standing::Waiting { finding, link, expires_at } => {
+            word_waiting(&id, agent_id.as_str(), (&finding, &link, expires_at))
+        }
         Standing::Outcome(mut outcome) => {
             notes.splice(..0, std::mem::take(&mut outcome.notes));
             if in_base64 {
-                outcome.stdout.head = BASE64_STANDARD.encode(&*outcome.stdout.head).into();
+                encode(&mut outcome.stdout);
             }
-            word_outcome(&id, outcome)
+            let read_on = |stream: &str, offset| {
+                let page = format!(
+                    "{host},\"action\":\"output\",\"stream\":\"{stream}\",\"offset\":{offset}"
+                );
+                format!(". To read on: {}", job_call(&id, &page))
+            };
+            word_outcome(headline(&id, outcome.status, Some(&outcome)), outcome, read_on)
         }
         Standing::Refused(refusal) => {
             format!("The host refused it, and nothing has run.\n{}", refusal.explained())
@@ -128,7 +151,7 @@ fn word(report: Report) -> (String, Vec<String>) {
 fn word_approval(report: Report) -> (String, Vec<String>) {
     let approved = format!("Request {} approved.", report.request_id);
     let (status, ran) = (report.status(), report.outcome().is_some());
-    let (text, notes) = word(report);
+    let (text, notes) = word(report, "");
     let text = match status {
         Status::Done => join([format!("{approved} Command executed successfully."), text]),
         Status::Failed if ran => join([format!("{approved} Command failed."), text]),
@@ -137,7 +160,7 @@ fn word_approval(report: Report) -> (String, Vec<String>) {
     (text, notes)
 }
 
-fn headline(id: &RequestId, status: Status, outcome: Option<&Outcome>) -> String {
+pub(super) fn headline(id: &RequestId, status: Status, outcome: Option<&Outcome>) -> String {
     match (status, outcome.and_then(|outcome| outcome.exit)) {
         (Status::Done | Status::PendingApproval, _) => String::new(),
         (Status::Failed, Some(Exit::Code(0)) | None) => "Failed.".to_owned(),
@@ -156,24 +179,32 @@ fn headline(id: &RequestId, status: Status, outcome: Option<&Outcome>) -> String
     }
 }
 
-fn word_outcome(id: &RequestId, outcome: Outcome) -> String {
-    let headline = headline(id, outcome.status, Some(&outcome));
-    let stdout = word_excerpt(id, "stdout", outcome.stdout);
-    let stderr = word_excerpt(id, "stderr", outcome.stderr);
+pub(super) fn encode(excerpt: &mut Excerpt) {
+    for bytes in [&mut excerpt.head, &mut excerpt.tail] {
+        *bytes = BASE64_STANDARD.encode(&**bytes).into();
+    }
+}
+
+/// `read_on` says how to get a stream from an offset, where some of it is left out.
+pub(super) fn word_outcome(
+    headline: String,
+    outcome: Outcome,
+    read_on: impl Fn(&str, usize) -> String,
+) -> String {
+    let stdout = word_excerpt(outcome.stdout, |offset| read_on("stdout", offset));
+    let stderr = word_excerpt(outcome.stderr, |offset| read_on("stderr", offset));
     let marked =
         |name, text: String| if text.is_empty() { text } else { format!("[{name}]\n{text}") };
     let stdout = if headline.is_empty() { stdout } else { marked("stdout", stdout) };
     join([headline, stdout, marked("stderr", stderr)])
 }
 
-fn word_excerpt(id: &RequestId, stream: &str, excerpt: Excerpt) -> String {
+pub(super) fn word_excerpt(excerpt: Excerpt, read_on: impl Fn(usize) -> String) -> String {
     let (offset, total) = (excerpt.head.len(), excerpt.total());
     let Excerpt { head, omitted, tail } = excerpt;
     if omitted == 0 {
         return into_text(head) + &from_bytes(&tail);
     }
-    let page = format!(",\"action\":\"output\",\"stream\":\"{stream}\",\"offset\":{offset}");
-    let cut =
-        format!("[{omitted} of {total} bytes left out. To read on: {}]\n", job_call(id, &page));
+    let cut = format!("[{omitted} of {total} bytes left out{}]\n", read_on(offset));
     join([into_text(head), cut, into_text(tail)])
 }

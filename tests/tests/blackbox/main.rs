@@ -1,4 +1,5 @@
-//! FlowLink as its users meet it. These pass with or without root, and need only a C compiler.
+//! FlowLink as its users meet it. These pass with or without root, and need only a C compiler
+//! and `unshare`.
 
 #![allow(clippy::panic, clippy::unwrap_used, reason = "a panic is how a test fails")]
 
@@ -7,6 +8,7 @@ mod bad_input;
 mod doctor;
 mod exec;
 mod files;
+mod freeze;
 mod host;
 mod invites;
 mod lifecycle;
@@ -18,11 +20,13 @@ mod protocol;
 mod records;
 mod refusals;
 mod requests;
+mod rollouts;
 mod runaways;
 mod sandbox;
 mod screening;
 mod sdk;
 mod secrets;
+mod selectors;
 mod supervision;
 mod terminal;
 mod tls;
