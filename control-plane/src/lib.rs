@@ -13,6 +13,7 @@ mod clock;
 mod fleet;
 mod gate;
 mod mcp;
+mod metrics;
 mod notices;
 mod outbound;
 mod plane;

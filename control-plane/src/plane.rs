@@ -109,6 +109,19 @@ impl Plane {
         Ok((Invite { url: self.public_url.clone(), secret, pin: self.pin.clone() }, expires_at))
     }
 
+    pub async fn levels(&self) -> Result<crate::metrics::Levels, Refusal> {
+        let pending = "SELECT COUNT(*) FROM requests WHERE active = 1 AND phase = 'pending'";
+        Ok(crate::metrics::Levels {
+            agents_joined: self
+                .store
+                .number(crate::store::sql!("SELECT COUNT(*) FROM agents"))
+                .await?,
+            agents_connected: self.fleet.count_here().await.try_into().unwrap_or(i64::MAX),
+            approvals_pending: self.store.number(crate::store::sql!(pending)).await?,
+            is_audit_failing: self.ledger.is_failing(),
+        })
+    }
+
     pub async fn revoke_token(&self, actor: &str, name: &str) -> Result<Token, Refusal> {
         let token = self.tokens.revoke(actor, name).await?;
         self.fleet.announce(&News::Access);

@@ -4,6 +4,7 @@ mod access;
 mod approvals;
 mod audit;
 mod backup;
+mod bridge;
 mod connect;
 mod exec;
 mod fleet;
@@ -53,6 +54,9 @@ enum Command {
     Serve(serve::Options),
     /// Print an MCP client's set-up, with a new assistant token
     Connect(connect::Connect),
+    /// Serve MCP on standard input and output, from the control plane at FLOWLINK_URL
+    #[allow(clippy::doc_markdown, reason = "this is help text")]
+    Mcp,
     /// Create, list and revoke tokens
     #[command(subcommand)]
     Token(access::TokenCommand),
@@ -98,6 +102,7 @@ impl Command {
             Self::Up(options) => options.up(&operator.common).await?,
             Self::Serve(options) => options.serve(&operator.common).await?,
             Self::Connect(command) => command.run(operator).await?,
+            Self::Mcp => bridge::run(operator).await?,
             Self::Token(command) => command.run(operator).await?,
             Self::Invite(command) => command.run(operator).await?,
             Self::Agents(command) => command.run(operator).await?,

@@ -76,6 +76,15 @@ impl Operator {
         self.connect(|local| local.shell_token)
     }
 
+    /// Never with the local operator's token, with which an assistant could approve its own changes.
+    pub fn remote_for_assistant(&self) -> anyhow::Result<Remote> {
+        anyhow::ensure!(
+            self.token.is_some(),
+            "set FLOWLINK_TOKEN: `flowlink connect CLIENT` prints the whole set-up"
+        );
+        self.remote()
+    }
+
     fn connect(&self, pick: fn(LocalAccess) -> Secret) -> anyhow::Result<Remote> {
         match (&self.url, self.token.clone()) {
             (Some(url), Some(token)) => {

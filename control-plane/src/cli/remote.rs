@@ -25,20 +25,32 @@ impl Remote {
 
     /// A request for `/api/` and then these segments.
     pub fn request(&self, method: Method, path: &[&str]) -> RequestBuilder {
+        self.beneath("api", method, path)
+    }
+
+    pub fn mcp(&self) -> RequestBuilder {
+        self.beneath("mcp", Method::POST, &[])
+    }
+
+    fn beneath(&self, root: &str, method: Method, path: &[&str]) -> RequestBuilder {
         let mut url = self.url.clone();
         if let Ok(mut segments) = url.path_segments_mut() {
-            segments.pop_if_empty().push("api").extend(path);
+            segments.pop_if_empty().push(root).extend(path);
         }
         self.client.request(method, url).bearer_auth(self.token.expose())
     }
 
-    /// A refusal comes back as an error that holds a [`Refusal`].
-    pub async fn send(&self, request: RequestBuilder) -> anyhow::Result<Response> {
-        let response = request.send().await.map_err(|error| {
+    pub async fn reach(&self, request: RequestBuilder) -> anyhow::Result<Response> {
+        request.send().await.map_err(|error| {
             let cause = anyhow::Error::new(error).root_cause().to_string();
             let advice = if cause.contains("certificate") { "If it uses its own authority, set FLOWLINK_PIN as `flowlink token create` printed it." } else { "Is it running?" };
 anyhow!("cannot reach the control plane at {}: {cause}. {advice}", self.url)
-        })?;
+        })
+    }
+
+    /// A refusal comes back as an error that holds a [`Refusal`].
+    pub async fn send(&self, request: RequestBuilder) -> anyhow::Result<Response> {
+        let response = self.reach(request).await?;
         let status = response.status();
         if status.is_success() {
             return Ok(response);

@@ -119,7 +119,7 @@ async fn greeting(server: &Server, common: &Common) -> anyhow::Result<String> {
          Or try a call:\n  curl{cacert} {mcp_url} -H 'Authorization: Bearer {}' -d '{call}'\n\n\
          Approve changes in another terminal:\n  flowlink approvals --watch{data_dir}\n\n\
          Admin token (never give it to an assistant): {}",
-        McpClient::ClaudeCode.set_up(&mcp_url, &assistant),
+        McpClient::ClaudeCode.set_up(&mcp_url, &assistant, server.plane.pin.as_deref()),
         assistant.expose(),
         admin.expose(),
     ))

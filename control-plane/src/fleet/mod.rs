@@ -72,6 +72,10 @@ impl Fleet {
         self.link(id).await.is_some()
     }
 
+    pub async fn count_here(&self) -> usize {
+        self.links.read().await.len()
+    }
+
     /// Refuses an agent that the caller's token may not reach.
     pub async fn check_reach(&self, caller: &Caller, id: &AgentId) -> Result<(), Refusal> {
         let reaches = !caller.is_limited()

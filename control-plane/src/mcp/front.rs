@@ -12,7 +12,7 @@ use axum::{
         request::Parts,
     },
     response::{IntoResponse, Response},
-    routing::post,
+    routing::{get, post},
 };
 use bytes::Bytes;
 use flowlink_proto::{Refusal, RefusalKind};
@@ -84,7 +84,9 @@ pub fn routes(plane: &Arc<Plane>) -> Router<Arc<Plane>> {
         };
         front.serve(plane, client, parts, body).await
     };
-    Router::new().route("/mcp", post(serve))
+    Router::new()
+        .route("/mcp", post(serve))
+        .route("/mcp/openapi.json", get(super::openapi::describe))
 }
 
 fn header<'a>(headers: &'a HeaderMap, name: &str) -> &'a str {

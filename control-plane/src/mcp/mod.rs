@@ -4,6 +4,7 @@ mod calls;
 mod front;
 mod handler;
 mod long_text;
+mod openapi;
 mod rendering;
 
 pub use front::routes;

@@ -12,7 +12,13 @@ use super::long_text::LongText;
 use crate::tools::{Answer, Declaration, Effect, Facts};
 
 pub fn tool(tool: &Declaration) -> Tool {
-    let annotations = ToolAnnotations::new().read_only(tool.effect == Effect::Looks);
+    let is_read_only = tool.effect == Effect::Looks;
+    let annotations = ToolAnnotations::new().read_only(is_read_only);
+    let annotations = if is_read_only {
+        annotations
+    } else {
+        annotations.destructive(tool.name != "flowlink_deny")
+    };
     Tool::new(tool.name, tool.description, Arc::clone(&tool.schema)).with_annotations(annotations)
 }
 

@@ -15,7 +15,7 @@ use serde_json::json;
 use crate::{
     api,
     fleet::{self, Arrival},
-    gate::{Peer, set_large_aside},
+    gate::{Peer, Refused, set_large_aside},
     mcp,
     plane::Plane,
 };
@@ -23,6 +23,7 @@ use crate::{
 pub fn router(plane: &Arc<Plane>) -> Router {
     Router::new()
         .route("/health", get(health))
+        .route("/metrics", get(metrics))
         .route(&format!("/{LINK_PATH}"), get(link))
         .route("/approvals/{id}", get(how_to_decide))
         .merge(mcp::routes(plane))
@@ -42,6 +43,11 @@ async fn health(State(plane): State<Arc<Plane>>) -> Response {
         (StatusCode::OK, "ok")
     };
     (code, Json(json!({ "status": status, "version": env!("CARGO_PKG_VERSION") }))).into_response()
+}
+
+async fn metrics(State(plane): State<Arc<Plane>>) -> Result<Response, Refused> {
+    let text = crate::metrics::render(&plane.levels().await?);
+    Ok(([(axum::http::header::CONTENT_TYPE, crate::metrics::CONTENT_TYPE)], text).into_response())
 }
 
 async fn link(

@@ -32,10 +32,21 @@ pub async fn call(
     invocation: Invocation,
 ) -> Result<(Answer, Facts), Refusal> {
     let (id, deadline) = (RequestId::random(), Instant::now() + invocation.wait);
+    let (started, tool) =
+        (Instant::now(), super::find(&invocation.tool).map_or("unknown", |tool| tool.name));
     let cancelled = CancellationToken::new();
     let _on_drop = cancelled.clone().drop_guard();
     let task = tokio::spawn(travel(Context { plane, caller, id, deadline }, invocation, cancelled));
-    task.await.unwrap_or_else(|_| Err(Refusal::new(RefusalKind::Unavailable, "The call broke off")))
+    let result = task
+        .await
+        .unwrap_or_else(|_| Err(Refusal::new(RefusalKind::Unavailable, "The call broke off")));
+    let outcome = match &result {
+        Ok((_, facts)) => facts.status.as_str(),
+        Err(refusal) if refusal.kind == RefusalKind::Blocked => "blocked",
+        Err(_) => "refused",
+    };
+    crate::metrics::count_call(tool, outcome, started.elapsed());
+    result
 }
 
 pub fn cancelled() -> Refusal {

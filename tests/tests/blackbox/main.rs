@@ -5,7 +5,9 @@
 
 mod approvals;
 mod bad_input;
+mod bridge;
 mod doctor;
+mod endpoints;
 mod exec;
 mod files;
 mod freeze;

@@ -3,6 +3,7 @@
 #![allow(clippy::panic, clippy::unwrap_used, reason = "a panic is how a test fails")]
 
 mod catalogue;
+mod clients;
 mod curl;
 mod exhaustion;
 mod faults;

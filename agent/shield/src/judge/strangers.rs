@@ -23,8 +23,8 @@ impl Walk<'_> {
             CHANGES.split_whitespace().any(|change| change == verb)
         };
         // A file that is named by its path may be anything, and its words may mean anything.
-let is_installed_tool = !words[0].text.contains('/');
-if !self.is_running && is_installed_tool && words[1..].iter().take(4).any(is_change) {
+        let is_installed_tool = !words[0].text.contains('/');
+        if !self.is_running && is_installed_tool && words[1..].iter().take(4).any(is_change) {
             self.report.ask(Level::L7, "tells a program to make a change", &subject(words));
         }
         // Wrappers put the command that they run after `--`.
