@@ -13,6 +13,19 @@ CREATE TABLE tokens (
 );
 CREATE UNIQUE INDEX tokens_by_name ON tokens (name) WHERE revoked_at IS NULL;
 
+-- A person in the console. It starts as a one-time link, whose hash the cookie's then replaces.
+CREATE TABLE sessions (
+    id TEXT PRIMARY KEY,
+    hash TEXT NOT NULL UNIQUE,
+    is_link BIGINT NOT NULL,
+    -- JSON: the name, scopes and agents that it acts with.
+    token TEXT NOT NULL,
+    -- The token that made the link. The session ends with it.
+    issuer TEXT,
+    created_at BIGINT NOT NULL,
+    expires_at BIGINT NOT NULL
+);
+
 -- The server's own certificate authority, in PEM. It is here so that a backup and a replica have it.
 CREATE TABLE authority (
     id BIGINT PRIMARY KEY,

@@ -1,8 +1,8 @@
 //! The FlowLink control plane and the operator's commands.
 //!
-//! Imports point one way: the fronts (`cli`, `server`, `mcp`, `api`, `gate`), then `tools` and `plane`,
-//! then the services (`rollouts`, `requests`, `notices`, `fleet`, `access`, `bus`, `audit`),
-//! then `store`.
+//! Imports point one way: the fronts (`cli`, `server`, `mcp`, `api`, `console`, `gate`), then
+//! `tools` and `plane`, then the services (`rollouts`, `requests`, `notices`, `fleet`, `access`,
+//! `bus`, `audit`), then `store`.
 
 mod access;
 mod api;
@@ -10,6 +10,7 @@ mod audit;
 mod bus;
 mod cli;
 mod clock;
+mod console;
 mod fleet;
 mod gate;
 mod mcp;

@@ -36,7 +36,12 @@ pub fn routes() -> Router<Arc<Plane>> {
 }
 
 /// Records an operation that spans the whole fleet, and refuses a token that may not do it.
-async fn admit(plane: &Plane, caller: &Caller, scope: Scope, name: &str) -> Result<(), Refused> {
+pub async fn admit(
+    plane: &Plane,
+    caller: &Caller,
+    scope: Scope,
+    name: &str,
+) -> Result<(), Refused> {
     let verdict = caller.require_unlimited(scope);
     let entry = match &verdict {
         Ok(()) => Entry::new(caller.name(), Event::Call).fact("operation", name),

@@ -9,6 +9,7 @@ mod connect;
 mod exec;
 mod fleet;
 mod follow;
+mod login;
 mod move_database;
 mod operator;
 mod remote;
@@ -57,6 +58,8 @@ enum Command {
     /// Serve MCP on standard input and output, from the control plane at FLOWLINK_URL
     #[allow(clippy::doc_markdown, reason = "this is help text")]
     Mcp,
+    /// Print a one-time link into the web console
+    Login(login::Login),
     /// Create, list and revoke tokens
     #[command(subcommand)]
     Token(access::TokenCommand),
@@ -103,6 +106,7 @@ impl Command {
             Self::Serve(options) => options.serve(&operator.common).await?,
             Self::Connect(command) => command.run(operator).await?,
             Self::Mcp => bridge::run(operator).await?,
+            Self::Login(command) => command.run(operator).await?,
             Self::Token(command) => command.run(operator).await?,
             Self::Invite(command) => command.run(operator).await?,
             Self::Agents(command) => command.run(operator).await?,

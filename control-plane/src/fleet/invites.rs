@@ -8,13 +8,14 @@ use flowlink_proto::{
 };
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
+use sqlx::{FromRow, Row, any::AnyRow};
 
 use super::{Fleet, admission::Turned};
 use crate::{
     access::{Labels, check_label, show_labels},
     audit::{Commit, Entry, Event, SYSTEM},
     clock,
-    store::{sql, to_json},
+    store::{Columns, StoreError, sql, to_json},
 };
 
 /// Enough of an invite's hash to tell in the audit log which one an agent used.
@@ -29,7 +30,42 @@ pub struct NewInvite {
     pub expires_in_secs: u64,
 }
 
+/// An invite that can still be used.
+#[derive(Debug)]
+pub struct OpenInvite {
+    /// The start of its hash, as the audit log shows it.
+    pub id: String,
+    pub labels: Labels,
+    pub uses_left: i64,
+    pub expires_at: Timestamp,
+}
+
+impl FromRow<'_, AnyRow> for OpenInvite {
+    fn from_row(row: &AnyRow) -> sqlx::Result<Self> {
+        let (uses_left, row) = (row.try_get("uses_left")?, Columns(row));
+        let id = row.parsed::<String>("hash")?.chars().take(SHOWN_HASH).collect();
+        Ok(Self { id, labels: row.json("labels")?, uses_left, expires_at: row.time("expires_at")? })
+    }
+}
+
 impl Fleet {
+    pub async fn open_invites(&self) -> Result<Vec<OpenInvite>, StoreError> {
+        let select =
+            "SELECT * FROM invites WHERE uses_left > 0 AND expires_at > $1 ORDER BY expires_at";
+        self.store.all(sql!(select, clock::now())).await
+    }
+
+    /// The agents that have joined with it stay.
+    pub async fn revoke_invite(&self, actor: &str, id: &str) -> Result<(), Refusal> {
+        let entry = Entry::new(actor, Event::InviteRevoked).fact("invite", id);
+        let delete = sql!("DELETE FROM invites WHERE hash LIKE $1", format!("{id}%"));
+        let is_id = id.len() == SHOWN_HASH && hex::decode(id).is_ok();
+        if is_id && self.ledger.commit(Commit::recorded(entry, [delete])).await? {
+            return Ok(());
+        }
+        Err(Refusal::invalid("There is no such invite to revoke"))
+    }
+
     /// Gives the invite's secret and its expiry.
     pub async fn invite(
         &self,

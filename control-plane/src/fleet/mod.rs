@@ -17,7 +17,7 @@ use flowlink_proto::{
     AgentId, Refusal, RefusalKind,
     wire::{Call, Reply},
 };
-pub use invites::NewInvite;
+pub use invites::{NewInvite, OpenInvite};
 use link::Link;
 pub use registry::{Agent, AgentPage};
 pub use socket::tune;

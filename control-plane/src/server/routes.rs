@@ -4,16 +4,16 @@ use std::sync::Arc;
 
 use axum::{
     Extension, Json, Router,
-    extract::{Path, State, WebSocketUpgrade},
+    extract::{State, WebSocketUpgrade},
     http::StatusCode,
     response::{IntoResponse, Response},
     routing::get,
 };
-use flowlink_proto::{RequestId, handshake::LINK_PATH};
+use flowlink_proto::handshake::LINK_PATH;
 use serde_json::json;
 
 use crate::{
-    api,
+    api, console,
     fleet::{self, Arrival},
     gate::{Peer, Refused, set_large_aside},
     mcp,
@@ -25,9 +25,9 @@ pub fn router(plane: &Arc<Plane>) -> Router {
         .route("/health", get(health))
         .route("/metrics", get(metrics))
         .route(&format!("/{LINK_PATH}"), get(link))
-        .route("/approvals/{id}", get(how_to_decide))
         .merge(mcp::routes(plane))
         .merge(api::routes())
+        .merge(console::routes(plane))
         .fallback(async || (StatusCode::NOT_FOUND, "Not found. MCP is served at /mcp.\n"))
         .layer(axum::middleware::from_fn(set_large_aside))
         .with_state(Arc::clone(plane))
@@ -61,13 +61,4 @@ async fn link(
             plane.fleet.admit(arrival, address, &plane.failed_logins).await;
         }
     })
-}
-
-/// Where an approver's link leads. It needs no token, so it says nothing of the request.
-async fn how_to_decide(Path(id): Path<RequestId>) -> String {
-    format!(
-        "To see this request:  flowlink approvals {id}\n\
-         To approve it:        flowlink approve {id}\n\
-         To deny it:           flowlink deny {id} --reason '...'\n"
-    )
 }

@@ -1,0 +1,39 @@
+//! The web console: a front for people, over the same tools and services as MCP.
+
+mod assets;
+mod cookies;
+mod guard;
+mod layout;
+mod links;
+mod sessions;
+mod signing;
+mod visitor;
+
+use std::sync::Arc;
+
+use axum::{
+    Router,
+    http::StatusCode,
+    middleware::from_fn_with_state,
+    routing::{get, post},
+};
+pub use links::{CreatedLink, NewLink};
+pub use sessions::Person;
+#[allow(unused_imports)]
+pub use signing::sign_in;
+
+use crate::plane::Plane;
+
+pub fn routes(plane: &Arc<Plane>) -> Router<Arc<Plane>> {
+    Router::new()
+        .route("/", get(async || layout::Page::new("Console", maud::html! { h1 { "Console" } })))
+        // The script asks this whether its session has ended.
+        .route("/session", get(async || StatusCode::NO_CONTENT))
+        .route("/sign-out", post(signing::sign_out))
+        .route_layer(from_fn_with_state(Arc::clone(plane), visitor::admit))
+        .route("/sign-in", get(signing::ways_in))
+        .route("/sign-in/link/{key}", get(links::offer).post(links::redeem))
+        .merge(assets::routes())
+        .route_layer(from_fn_with_state(Arc::clone(plane), guard::protect))
+        .route("/api/logins", post(links::create))
+}

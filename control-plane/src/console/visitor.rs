@@ -1,0 +1,94 @@
+//! The person behind a request, and their way to the tools.
+
+use std::{sync::Arc, time::Duration};
+
+use axum::{
+    body::{Body, to_bytes},
+    extract::{Request, State},
+    middleware::Next,
+    response::{IntoResponse, Redirect, Response},
+};
+use flowlink_proto::{Refusal, RefusalKind, Secret, limits::COMMAND_BYTES, sha256_hex};
+use maud::{Markup, html};
+use url::form_urlencoded;
+
+use super::{
+    cookies::Jar,
+    guard::forged,
+    layout::{self, Page},
+    sessions::Session,
+};
+use crate::{access::Caller, gate::Peer, plane::Plane};
+
+/// Room for a command in which every byte is percent-encoded.
+const FORM_BYTES: usize = 4 * COMMAND_BYTES;
+const FORM_TIME: Duration = Duration::from_secs(30);
+
+#[derive(Clone)]
+pub struct Visitor {
+    pub plane: Arc<Plane>,
+    pub caller: Arc<Caller>,
+    pub session: Session,
+    /// The page's address, from the console's root.
+    pub here: String,
+    cookie: Secret,
+}
+
+/// Lets in a live session, and a post only with that session's proof.
+pub async fn admit(
+    State(plane): State<Arc<Plane>>,
+    mut request: Request,
+    next: Next,
+) -> Result<Response, Page> {
+    let here = request.uri().path_and_query().map_or("", |it| it.as_str().trim_start_matches('/'));
+    let (here, is_post) = (here.to_owned(), !request.method().is_safe());
+    let cookie = Jar::session(&plane.public_url).get(request.headers()).unwrap_or_default().into();
+    let Some(session) = Session::find(&plane, &cookie).await?.filter(|it| !it.is_link) else {
+        // A form posts to an address beneath its page.
+        let page = if is_post { here.rsplit_once('/').unwrap_or_default().0 } else { &here };
+        let page: String = form_urlencoded::byte_serialize(page.as_bytes()).collect();
+        return Ok(redirect(&plane, &format!("sign-in?return_to={page}")));
+    };
+    request.extensions().get::<Peer>().inspect(|peer| peer.seat.leave());
+    let caller = Arc::new(Caller::new(session.token.clone()));
+    let visitor = Visitor { plane, caller, session, here, cookie };
+    if is_post {
+        request = visitor.check_form(request).await?;
+    }
+    request.extensions_mut().insert(visitor.clone());
+    Ok(layout::frame(next.run(request).await, &visitor.plane.public_url, Some(&visitor)).await)
+}
+
+/// `page` is an address from the console's root.
+pub fn redirect(plane: &Plane, page: &str) -> Response {
+    Redirect::to(&format!("{}{page}", plane.public_url.path())).into_response()
+}
+
+impl Visitor {
+    fn proof(&self) -> String {
+        sha256_hex(format!("form {}", self.cookie.expose()).as_bytes())
+    }
+
+    /// A form that posts to `action`, with the proof that it came from this session's page.
+    pub fn form(&self, action: &str, class: &str, fields: &Markup) -> Markup {
+        html! {
+            form method="post" action=(action) class=(class) {
+                input type="hidden" name="csrf" value=(self.proof());
+                (fields)
+            }
+        }
+    }
+
+    async fn check_form(&self, request: Request) -> Result<Request, Refusal> {
+        let (parts, body) = request.into_parts();
+        let Ok(Ok(form)) = tokio::time::timeout(FORM_TIME, to_bytes(body, FORM_BYTES)).await else {
+            let message = format!("The form broke off, or is over {} KiB", FORM_BYTES >> 10);
+            return Err(Refusal::new(RefusalKind::TooLarge, message));
+        };
+        // Comparing hashes takes a time that says nothing of the proof.
+        let expected = sha256_hex(self.proof().as_bytes());
+        let is_proven = form_urlencoded::parse(&form)
+            .any(|(name, value)| name == "csrf" && sha256_hex(value.as_bytes()) == expected);
+        is_proven.then(|| Request::from_parts(parts, Body::from(form))).ok_or_else(forged)
+    }
+}
