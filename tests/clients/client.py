@@ -25,10 +25,10 @@ def connect(bridge: str | None) -> Client:
 
 
 async def main(calls: str, bridge: str | None = None) -> None:
-    progress: list[float] = []
+    reports: list[float] = []
 
-    async def note(done: float, total: float | None, message: str | None) -> None:
-        progress.append(done)
+    async def note(progress: float, total: float | None, message: str | None) -> None:
+        reports.append(progress)
 
     async with connect(bridge) as client:
         tools = [tool.name for tool in (await client.list_tools()).tools]
@@ -40,7 +40,7 @@ async def main(calls: str, bridge: str | None = None) -> None:
             first = result.content[0]
             assert isinstance(first, TextContent)
             results.append({"isError": result.is_error, "text": first.text})
-    print(json.dumps({"tools": tools, "results": results, "progress": len(progress)}))
+    print(json.dumps({"tools": tools, "results": results, "progress": len(reports)}))
 
 
 asyncio.run(main(*sys.argv[1:]))
