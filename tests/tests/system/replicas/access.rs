@@ -24,6 +24,12 @@ fn decisions_on_one_hold_on_the_other(pair: &Pair) {
     wait(approved.pending()).success();
     assert_eq!(files.read("approved"), "once\n");
 
+    let limited = pair.near.token("limited", "assistant", &["--agents", "env=prod"]);
+    let limited = assistant.with_token(&limited);
+    limited.exec("true").success();
+    pair.near.operate(&["label", "web-1", "env=test"]).success();
+    limited.exec("true").refusal(RefusalKind::UnknownAgent);
+
     let voided = ask("voided");
     thread::scope(|scope| {
         let waiting = scope.spawn(|| wait(voided.pending()).is_error());
@@ -42,7 +48,7 @@ fn decisions_on_one_hold_on_the_other(pair: &Pair) {
 }
 
 #[test]
-fn approval_revocation_and_deregistration_reach_every_replica() {
+fn approval_relabelling_revocation_and_deregistration_reach_every_replica() {
     decisions_on_one_hold_on_the_other(&Pair::start(&[]));
 }
 

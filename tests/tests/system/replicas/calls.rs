@@ -12,7 +12,7 @@ use flowlink_tests::{Agent, Scratch, Setup, assert_has, run, wait_until};
 use nix::sys::signal::Signal;
 use serde_json::json;
 
-use super::services::{Nats, Pair};
+use super::services::{Nats, Pair, free_port};
 use crate::stage::as_root;
 
 /// A command that only looks, takes long, and that no other test runs.
@@ -47,6 +47,26 @@ fn a_small_limit_in_nats_only_makes_the_pieces_smaller() {
     let text = "0123456789".repeat(50_000);
     let cat = json!({"command": "cat", "stdin": text, "max_output": 1 << 20});
     assert!(pair.assistant.call("flowlink_exec", cat).success() == text);
+}
+
+#[test]
+fn a_nats_cluster_may_lose_a_server() {
+    let route = free_port();
+    let cluster = |port, routes: &str| {
+        format!("cluster {{ name: test, listen: 127.0.0.1:{port}, routes: [{routes}] }}")
+    };
+    let first = Nats::start(&cluster(route, ""));
+    let mut pair = Pair::on(first, &[]);
+    let second = Nats::start(&cluster(free_port(), &format!("'nats://127.0.0.1:{route}'")));
+    let both = format!("{},{}", pair.nats.url(), second.url());
+    for server in [&mut pair.near, &mut pair.far] {
+        server.stop(Signal::SIGTERM);
+        *server.options.last_mut().unwrap() = both.clone();
+        server.restart();
+    }
+    pair.assistant.wait_for_agent();
+    pair.nats.crash();
+    pair.assistant.wait_for_agent();
 }
 
 #[test]

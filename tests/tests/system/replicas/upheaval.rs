@@ -32,10 +32,12 @@ impl Fleet {
         Self { agents: (0..HOSTS).map(start).collect(), balancer, pair, files: Scratch::new() }
     }
 
-    /// A change that leaves a line each time it starts, and ends only once `go` exists.
+    /// A change that leaves a line each time it starts. All but the first wait until `go` exists.
     fn command(&self) -> String {
         let [runs, go] = ["runs", "go"].map(|name| self.files.path(name));
-        format!("echo run >>{runs}; until [ -e {go} ]; do sleep 0.1; done")
+        format!(
+            "echo run >>{runs}; until [ -e {go} ] || [ $(wc -l <{runs}) = 1 ]; do sleep 0.1; done"
+        )
     }
 
     fn runs(&self) -> usize {
@@ -87,5 +89,22 @@ fn single_changes_each_run_once() {
         let wait = json!({"request_id": request.pending(), "action": "wait"});
         assert_eq!(fleet.pair.assistant.call("flowlink_job", wait).meta()["status"], "done");
     }
+    fleet.assert_each_ran_once();
+}
+
+#[test]
+fn a_rollout_reaches_each_host_once() {
+    let mut fleet = Fleet::start();
+    let far = fleet.pair.far.client(&fleet.pair.assistant.token);
+    let change = json!({"selector": "host-*", "command": fleet.command(), "batch": 3});
+    let rollout = far.call("flowlink_exec", change);
+    let approve = json!({"request_id": rollout.pending()});
+    // The canary has ended, the first batch is running on both replicas, and the rest are to come.
+    far.with_token(&fleet.pair.admin.token)
+        .abandon("flowlink_approve", approve, || fleet.runs() == 4);
+    fleet.upheave();
+    let wait = json!({"request_id": rollout.pending(), "action": "wait"});
+    let result = fleet.pair.assistant.call("flowlink_job", wait);
+    assert_eq!(result.meta()["status"], "done", "{}", result.all_text());
     fleet.assert_each_ran_once();
 }
