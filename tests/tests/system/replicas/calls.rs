@@ -8,7 +8,7 @@ use std::{
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 use flowlink_proto::RefusalKind;
-use flowlink_tests::{Agent, Scratch, Setup, assert_has, run, wait_until};
+use flowlink_tests::{Agent, Scratch, Setup, Simulator, assert_has, run, setting, wait_until};
 use nix::sys::signal::Signal;
 use serde_json::json;
 
@@ -39,6 +39,17 @@ fn the_largest_files_cross_in_both_directions_and_several_at_once() {
             });
         }
     });
+}
+
+#[test]
+fn one_read_reaches_a_fleet_on_the_other_replica() {
+    let (pair, count) = (Pair::start(&["--tls"]), setting("FLOWLINK_FAR_AGENTS", 500));
+    let fleet = Simulator::start(&pair.far.invite(&["--uses", &count.to_string()]), count);
+    wait_until("all are connected", || fleet.connected() == count);
+    let read =
+        pair.assistant.call("flowlink_exec", json!({"selector": "sim-*", "command": "uname"}));
+    assert_has(read.success(), &[Simulator::ANSWER.trim(), &format!("{count} hosts")]);
+    assert!(!read.all_text().to_lowercase().contains("offline"), "{}", read.all_text());
 }
 
 #[test]

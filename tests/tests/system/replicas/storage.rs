@@ -25,8 +25,8 @@ fn the_audit_logs_own_tests_pass_on_postgresql() {
 #[test]
 fn the_black_box_tests_of_the_control_plane_pass_on_postgresql() {
     // The two that are left out read SQLite's file.
-    let modules = "approvals:: bad_input:: invites:: lifecycle:: links:: operator:: records:: \
-        refusals:: requests:: tls:: tokens:: undo:: \
+    let modules = "approvals:: bad_input:: freeze:: invites:: lifecycle:: links:: operator:: \
+        records:: refusals:: requests:: rollouts:: selectors:: tls:: tokens:: undo:: \
         --skip finds_an_edit_to_the_file --skip never_stored_listed_or_logged";
     run_on_postgres(&["--test", "blackbox"], &modules.split(' ').collect::<Vec<_>>());
 }
