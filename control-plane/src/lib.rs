@@ -2,7 +2,7 @@
 //!
 //! Imports point one way: the fronts (`cli`, `server`, `mcp`, `api`, `console`, `gate`), then
 //! `tools` and `plane`, then the services (`rollouts`, `requests`, `notices`, `fleet`, `access`,
-//! `bus`, `audit`), then `store`.
+//! `identity`, `bus`, `audit`), then `store`.
 
 mod access;
 mod api;
@@ -13,6 +13,7 @@ mod clock;
 mod console;
 mod fleet;
 mod gate;
+mod identity;
 mod mcp;
 mod metrics;
 mod notices;

@@ -17,6 +17,7 @@ use crate::{
     bus::{Bus, News},
     clock,
     fleet::{Fleet, NewInvite},
+    identity::Identity,
     notices::{Notices, Webhook},
     requests::Requests,
     rollouts::Rollouts,
@@ -42,6 +43,7 @@ pub struct Plane {
     /// The way to the other replicas, if there are any.
     pub bus: Option<Bus>,
     pub tokens: Tokens,
+    pub identity: Identity,
     pub failed_logins: FailedLogins,
     pub fleet: Arc<Fleet>,
     pub requests: Arc<Requests>,
@@ -85,6 +87,7 @@ impl Plane {
             dir,
             public_url,
             pin: None,
+            identity: Identity::default(),
             store,
             ledger,
             bus,

@@ -32,6 +32,12 @@ impl Caller {
         }
     }
 
+    /// The same holder with another token, whose calls count against the same limits.
+    pub fn sharing_limits(&self, token: Token) -> Self {
+        let (calls, large_bodies) = (Arc::clone(&self.calls), Arc::clone(&self.large_bodies));
+        Self { calls, large_bodies, ..Self::new(token) }
+    }
+
     pub fn name(&self) -> &str {
         &self.token.name
     }

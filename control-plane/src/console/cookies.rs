@@ -22,6 +22,11 @@ impl<'a> Jar<'a> {
         Self { public_url, name: "flowlink_return_to" }
     }
 
+    /// A sign-in that is under way at the identity provider.
+    pub fn attempt(public_url: &'a Url) -> Self {
+        Self { public_url, name: "flowlink_attempt" }
+    }
+
     /// The prefixes make a browser refuse the same name from plain HTTP, or from a sibling domain.
     fn full_name(self) -> String {
         let prefix = match (self.public_url.scheme(), self.public_url.path()) {

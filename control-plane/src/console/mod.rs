@@ -5,6 +5,7 @@ mod cookies;
 mod guard;
 mod layout;
 mod links;
+mod oidc;
 mod sessions;
 mod signing;
 mod visitor;
@@ -19,8 +20,6 @@ use axum::{
 };
 pub use links::{CreatedLink, NewLink};
 pub use sessions::Person;
-#[allow(unused_imports)]
-pub use signing::sign_in;
 
 use crate::plane::Plane;
 
@@ -33,6 +32,7 @@ pub fn routes(plane: &Arc<Plane>) -> Router<Arc<Plane>> {
         .route_layer(from_fn_with_state(Arc::clone(plane), visitor::admit))
         .route("/sign-in", get(signing::ways_in))
         .route("/sign-in/link/{key}", get(links::offer).post(links::redeem))
+        .merge(oidc::routes(plane))
         .merge(assets::routes())
         .route_layer(from_fn_with_state(Arc::clone(plane), guard::protect))
         .route("/api/logins", post(links::create))

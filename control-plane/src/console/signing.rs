@@ -21,7 +21,6 @@ use crate::{access::Role, plane::Plane};
 
 /// Starts a session for a person whom the caller has identified, and sends them to `return_to`,
 /// which is an address from the console's root, such as `approvals/req_1`.
-#[allow(dead_code)]
 pub async fn sign_in(plane: &Plane, name: &str, role: Role, return_to: Option<&str>) -> Response {
     let started = async {
         let token = Person { name: name.to_owned(), role, agents: None }.into_token()?;
@@ -61,6 +60,7 @@ pub async fn ways_in(State(plane): State<Arc<Plane>>, Query(wanted): Query<Wante
     let request = request.and_then(|id| id.parse::<flowlink_proto::RequestId>().ok());
     let body = html! {
         h1 { "Sign in" }
+        (super::oidc::button(&plane))
         p { "Run this on the control plane, and open the link that it prints in this browser." }
         pre { "flowlink login" }
         p.quiet {

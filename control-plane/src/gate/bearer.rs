@@ -14,11 +14,14 @@ use axum::{
 };
 use flowlink_proto::{Refusal, RefusalKind, Secret};
 
-use super::{Peer, Refused};
+use super::{Peer, Refused, oauth::turn_away};
 use crate::{
-    access::{Caller, FailedLogins},
+    access::{Caller, FailedLogins, Tokens},
+    identity::Rejection,
     plane::Plane,
 };
+
+pub(super) const NO_TOKEN: &str = "The request has no bearer token";
 
 #[derive(Debug)]
 pub struct Bearer(pub Arc<Caller>);
@@ -33,9 +36,23 @@ impl FromRequestParts<Arc<Plane>> for Bearer {
 
     async fn from_request_parts(parts: &mut Parts, plane: &Arc<Plane>) -> Result<Self, Response> {
         let peer = parts.extensions.get::<Peer>().expect("the listener adds the peer");
-        let problem = match secret(parts) {
-            None => "The request has no bearer token",
-            Some(secret) => match plane.tokens.authenticate(&secret).await {
+        let (secret, assistants) = (secret(parts), plane.identity.assistants.as_ref());
+        if let (Some(secret), Some(assistants)) = (&secret, assistants)
+            && !secret.expose().starts_with(Tokens::PREFIX)
+        {
+            // Boxed, so that a call with one of our own tokens carries none of this.
+            let grant = match Box::pin(assistants.authenticate(secret)).await {
+                Ok(grant) => grant,
+                Err(why) => return Err(turn_away(plane, assistants, peer, Some(why)).await),
+            };
+            peer.seat.leave();
+            let caller = Arc::clone(&grant.caller);
+            parts.extensions.insert(grant);
+            return Ok(Self(caller));
+        }
+        let problem = match &secret {
+            None => NO_TOKEN,
+            Some(secret) => match plane.tokens.authenticate(secret).await {
                 Ok(Some(caller)) => {
                     peer.seat.leave();
                     return Ok(Self(caller));
@@ -44,6 +61,10 @@ impl FromRequestParts<Arc<Plane>> for Bearer {
                 Err(error) => return Err(Refused::from(error).into_response()),
             },
         };
+        if let Some(assistants) = assistants {
+            let rejection = secret.map(|_| Rejection::Invalid(problem.to_owned()));
+            return Err(turn_away(plane, assistants, peer, rejection).await);
+        }
         let refusal = Refusal::new(RefusalKind::Forbidden, problem).next(
             "Send the header `Authorization: Bearer TOKEN`, with a token from \
              `flowlink token create`.",

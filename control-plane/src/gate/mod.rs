@@ -4,6 +4,7 @@ mod bearer;
 mod body;
 mod bulk;
 mod lobby;
+mod oauth;
 
 use std::{net::IpAddr, sync::Arc};
 
@@ -17,6 +18,7 @@ pub use body::Upload;
 pub use bulk::{LARGE_BYTES, set_large_aside};
 use flowlink_proto::{Refusal, RefusalKind};
 pub use lobby::{Lobby, Seat};
+pub use oauth::{Challenge, oauth_routes};
 
 /// The other end of a connection. The listener adds it to each request.
 #[derive(Clone, Debug)]

@@ -33,7 +33,7 @@ use super::{
     rendering,
 };
 use crate::{
-    gate::{Bearer, Peer, Upload, status_of},
+    gate::{Bearer, Challenge, Peer, Upload, status_of},
     outbound,
     plane::Plane,
 };
@@ -113,6 +113,9 @@ impl Front {
             Err(error) => return failure(StatusCode::BAD_REQUEST, &error),
         };
         let params = envelope.params.map_or("{}", RawValue::get);
+        // The call still goes on, to be refused and recorded like any other.
+        let is_call = envelope.method == "tools/call";
+        let challenge = is_call.then(|| Challenge::for_call(&plane, &parts, params)).flatten();
         let bytes = match envelope.method.as_str() {
             "initialize" => complete_initialize(envelope.id.as_ref(), params),
             "notifications/cancelled" => {
@@ -130,7 +133,11 @@ impl Front {
         let long_text = client.long_text.clone();
         parts.extensions.insert(client);
         let response = self.service.handle(Request::from_parts(parts, Body::from(bytes))).await;
-        long_text.put_back(response.into_response())
+        let response = long_text.put_back(response.into_response());
+        match challenge {
+            Some(challenge) => challenge.on(response),
+            None => response,
+        }
     }
 }
 

@@ -12,7 +12,7 @@ use serde::Deserialize;
 use url::Url;
 
 use crate::{
-    clock,
+    clock, identity,
     notices::Webhook,
     plane::{Retention, Shared},
 };
@@ -37,6 +37,7 @@ pub struct Config {
     #[serde(deserialize_with = "clock::duration")]
     request_retention: Duration,
     pub webhook: Option<Webhook>,
+    pub identity: Option<identity::Settings>,
     pub database_url: Option<Secret>,
     pub nats_url: Option<Secret>,
 }
@@ -54,6 +55,7 @@ impl Default for Config {
             audit_retention: Duration::from_hours(400 * 24),
             request_retention: Duration::from_hours(7 * 24),
             webhook: None,
+            identity: None,
             database_url: None,
             nats_url: None,
         }
@@ -78,6 +80,9 @@ impl Config {
         })?;
         let is_sendable = config.webhook.as_ref().is_none_or(|webhook| is_http(&webhook.url));
         ensure!(is_sendable, "{}: the webhook's url must be http or https", file.display());
+        if let Some(identity) = &config.identity {
+            identity.check().with_context(|| file.display().to_string())?;
+        }
         Ok(config)
     }
 

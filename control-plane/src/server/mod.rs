@@ -30,6 +30,7 @@ use crate::{
     access::Role,
     audit::{Commit, Entry, Event, SYSTEM},
     bus::Roster,
+    identity::Identity,
     plane::Plane,
     store::DataDir,
 };
@@ -70,6 +71,9 @@ impl Server {
             && !config.behind_proxy
             && plane.public_url.scheme() == "https";
         plane.pin = pin.clone().filter(|_| is_own_certificate);
+        if let Some(settings) = config.identity.take() {
+            plane.identity = Identity::start(settings, &plane.public_url, plane.mcp_url())?;
+        }
         let plane = Arc::new(plane);
         let is_new = plane.tokens.list().await?.is_empty();
         let replica = plane.bus.as_ref().map(|bus| bus.me.as_str());

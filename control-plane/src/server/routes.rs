@@ -15,7 +15,7 @@ use serde_json::json;
 use crate::{
     api, console,
     fleet::{self, Arrival},
-    gate::{Peer, Refused, set_large_aside},
+    gate::{Peer, Refused, oauth_routes, set_large_aside},
     mcp,
     plane::Plane,
 };
@@ -26,6 +26,7 @@ pub fn router(plane: &Arc<Plane>) -> Router {
         .route("/metrics", get(metrics))
         .route(&format!("/{LINK_PATH}"), get(link))
         .merge(mcp::routes(plane))
+        .merge(oauth_routes(plane))
         .merge(api::routes())
         .merge(console::routes(plane))
         .fallback(async || (StatusCode::NOT_FOUND, "Not found. MCP is served at /mcp.\n"))

@@ -11,6 +11,7 @@ mod forward_proxy;
 mod from_source;
 mod full_disk;
 mod full_server_disk;
+mod identity;
 mod init;
 mod limits;
 mod nginx;

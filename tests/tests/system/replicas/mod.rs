@@ -4,7 +4,7 @@ mod access;
 mod calls;
 mod moving;
 mod outages;
-mod services;
+pub mod services;
 mod set_up;
 mod storage;
 mod upheaval;
