@@ -29,9 +29,9 @@ pub struct Levels {
     pub is_audit_failing: bool,
 }
 
-pub fn count_call(tool: &'static str, outcome: &'static str, took: Duration) {
+pub fn count_call(tool: &'static str, outcome: &'static str, elapsed: Duration) {
     CALLS.get_or_create(&[("tool", tool), ("outcome", outcome)]).inc();
-    DURATIONS.get_or_create(&[("tool", tool)]).observe(took.as_secs_f64());
+    DURATIONS.get_or_create(&[("tool", tool)]).observe(elapsed.as_secs_f64());
 }
 
 pub fn render(levels: &Levels) -> String {

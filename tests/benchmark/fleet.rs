@@ -21,7 +21,7 @@ fn wait_for(simulator: &Simulator, count: usize) {
     let started = Instant::now();
     while simulator.connected() != count {
         assert!(
-            started.elapsed() < Duration::from_mins(3),
+            started.elapsed() < Duration::from_secs(90),
             "{} of {count} are connected",
             simulator.connected()
         );

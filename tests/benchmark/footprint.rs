@@ -13,8 +13,11 @@ const IDLE: Duration = Duration::from_secs(31);
 
 /// Of the process and all beneath it.
 pub fn resident_mib(pid: u32) -> f64 {
-    let resident =
-        |pid| statistic(&fs::read_to_string(format!("/proc/{pid}/status")).ok()?, "VmRSS");
+    mib(pid, "VmRSS")
+}
+
+fn mib(pid: u32, kind: &str) -> f64 {
+    let resident = |pid| statistic(&fs::read_to_string(format!("/proc/{pid}/status")).ok()?, kind);
     members(Pid::from_raw(pid.cast_signed())).into_iter().filter_map(resident).sum::<u64>() as f64
         / 1024.0
 }
@@ -31,9 +34,9 @@ pub fn idle_percent(pid: u32) -> f64 {
 }
 
 pub fn report(agent: u32) {
-    let resident = resident_mib(agent);
+    let (resident, private) = (resident_mib(agent), mib(agent, "RssAnon"));
     println!(
-        "| The agent and its helpers, after those calls | {resident:.1} MiB resident | 12 MiB | {} |",
+        "| The agent and its helpers, after those calls | {resident:.1} MiB resident, of which {private:.1} private | 12 MiB | {} |",
         verdict(resident <= 12.0)
     );
     let idle = idle_percent(agent);

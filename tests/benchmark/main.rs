@@ -16,6 +16,10 @@ mod wide;
 use std::path::PathBuf;
 
 use clap::{Parser, ValueEnum};
+use nix::{
+    sys::signal::{Signal, kill},
+    unistd::Pid,
+};
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 enum Part {
@@ -42,6 +46,14 @@ struct Options {
 
 fn main() {
     let options = Options::parse();
+    // A release build drops nothing when it panics, so the daemons are stopped here.
+    let report = std::panic::take_hook();
+    std::panic::set_hook(Box::new(move |panic| {
+        report(panic);
+        for child in flowlink_sandbox::tree::members(Pid::this()).into_iter().skip(1) {
+            let _ = kill(child, Signal::SIGTERM);
+        }
+    }));
     let wants = |part| options.parts.is_empty() || options.parts.contains(&part);
     if wants(Part::Ssh) {
         let ratios = versus_ssh::run();

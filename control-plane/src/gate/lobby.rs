@@ -3,16 +3,20 @@
 use std::{
     collections::BTreeMap,
     sync::{Arc, Mutex, MutexGuard, PoisonError},
+    time::{Duration, Instant},
 };
 
 use tokio_util::sync::CancellationToken;
+
+/// Closing younger connections would let a returning fleet push itself out, none ever finishing.
+const FAIR_CHANCE: Duration = Duration::from_secs(5);
 
 /// When it is full, the connection that has waited longest is closed. So strangers who hold
 /// connections open cannot keep out a caller who speaks up promptly.
 #[derive(Debug)]
 pub struct Lobby {
     capacity: usize,
-    waiting: Mutex<BTreeMap<u64, CancellationToken>>,
+    waiting: Mutex<BTreeMap<u64, (Instant, CancellationToken)>>,
 }
 
 #[derive(Debug)]
@@ -27,16 +31,28 @@ impl Lobby {
         Arc::new(Self { capacity, waiting: Mutex::default() })
     }
 
-    fn waiting(&self) -> MutexGuard<'_, BTreeMap<u64, CancellationToken>> {
+    fn waiting(&self) -> MutexGuard<'_, BTreeMap<u64, (Instant, CancellationToken)>> {
         self.waiting.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Waits for a free seat, or until the oldest stranger has had its chance.
+    pub async fn room(&self) {
+        let is_crowded = || {
+            let waiting = self.waiting();
+            waiting.len() >= self.capacity
+                && waiting.values().next().is_some_and(|(since, _)| since.elapsed() < FAIR_CHANCE)
+        };
+        while is_crowded() {
+            tokio::time::sleep(Duration::from_millis(10)).await;
+        }
     }
 
     /// `number` must be higher than any before it.
     pub fn enter(self: &Arc<Self>, number: u64) -> Seat {
         let (mut waiting, evicted) = (self.waiting(), CancellationToken::new());
-        waiting.insert(number, evicted.clone());
+        waiting.insert(number, (Instant::now(), evicted.clone()));
         if waiting.len() > self.capacity
-            && let Some((_, oldest)) = waiting.pop_first()
+            && let Some((_, (_, oldest))) = waiting.pop_first()
         {
             oldest.cancel();
         }
@@ -60,6 +76,15 @@ impl Drop for Seat {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[tokio::test]
+    async fn a_crowd_of_newcomers_waits_outside_until_a_seat_is_free() {
+        let lobby = Lobby::new(1);
+        let first = lobby.enter(0);
+        assert!(futures_util::FutureExt::now_or_never(lobby.room()).is_none());
+        drop(first);
+        assert!(futures_util::FutureExt::now_or_never(lobby.room()).is_some());
+    }
 
     #[test]
     fn the_oldest_stranger_makes_room_and_a_known_caller_stays() {

@@ -23,7 +23,7 @@ use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
 use crate::gate::{Lobby, Peer};
 
-const STRANGERS: usize = 4096;
+const STRANGERS: usize = 1024;
 /// The time for a request's headers, which is also how long an idle connection is kept.
 const HEADERS: Duration = Duration::from_secs(30);
 /// What the kernel may hold unsent. More would make a small call queue behind a large file.
@@ -57,6 +57,7 @@ pub async fn accept(
 ) {
     let lobby = Lobby::new(STRANGERS.min(raise_descriptor_limit().unwrap_or(1024) / 2));
     for number in 0.. {
+        lobby.room().await;
         match stopping.run_until_cancelled(listener.accept()).await {
             Some(Ok((stream, from))) => {
                 let peer = Peer { address: from.ip(), seat: Arc::new(lobby.enter(number)) };
