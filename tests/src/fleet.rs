@@ -2,7 +2,10 @@
 
 use serde_json::{Value, json};
 
-use crate::{Account, Agent, Answer, Client, Scratch, Server, Setup};
+use crate::{
+    Account, Agent, Answer, Client, Scratch, Server, Setup,
+    client::{RUNTIME, http},
+};
 
 pub struct Fleet {
     pub assistant: Client,
@@ -89,6 +92,15 @@ impl Fleet {
         api.url = format!("{}/api/tools/flowlink_approve?wait_ms=0", self.server.url);
         let response = api.post(json!({"request_id": request.pending()}).to_string(), &[]);
         assert_eq!(response.status, 200, "{response:?}");
+    }
+
+    /// What a progress bar is drawn from.
+    #[track_caller]
+    pub fn progress(&self, request: &Answer) -> Value {
+        let url = format!("{}/api/rollouts/{}", self.server.url, request.pending());
+        let get =
+            async { http().get(url).bearer_auth(&self.admin.token).send().await?.json().await };
+        RUNTIME.block_on(get).unwrap()
     }
 
     #[track_caller]

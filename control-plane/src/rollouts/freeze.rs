@@ -93,7 +93,7 @@ impl Rollouts {
         let mut due = Vec::new();
         for (host, frozen) in self.requests.store.all::<(String, i64)>(select).await? {
             if let Ok(host) = host.parse::<AgentId>()
-                && self.requests.fleet.is_online(&host).await
+                && self.requests.fleet.is_here(&host).await
             {
                 due.push((host, frozen == 1));
             }

@@ -1,4 +1,4 @@
-//! How far each host has got, for a progress bar or a page. It loads no host's output.
+//! How far each host has got, for a progress bar or a page.
 
 use flowlink_proto::{AgentId, Refusal, RequestId, Status};
 use serde::{Deserialize, Serialize};

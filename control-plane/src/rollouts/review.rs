@@ -3,12 +3,24 @@
 use flowlink_proto::{Refusal, redact};
 
 use super::{HostResult, Rollouts, count_hosts, list_hosts};
-use crate::requests::{Request, Review, Sections};
+use crate::{
+    access::Caller,
+    requests::{Request, Review, Sections},
+};
 
 impl Rollouts {
-    pub async fn review(&self, whole: Request) -> Result<Review, Refusal> {
-        let (course, survey) =
+    pub async fn review(&self, caller: &Caller, whole: Request) -> Result<Review, Refusal> {
+        let (course, mut survey) =
             (self.load(&whole.id).await?.course, self.load_survey(&whole.id).await?);
+        // A token sees its own request, and may since have lost some of the hosts.
+        if let Some(reach) = self.requests.reach_of(caller).await? {
+            let keep = |hosts: &mut Vec<_>| {
+                hosts.retain(|host| reach.contains(host));
+                !hosts.is_empty()
+            };
+            survey.proposals.retain_mut(|group| keep(&mut group.hosts));
+            survey.results.retain_mut(|group| keep(&mut group.hosts));
+        }
         let mut sections = Sections::default();
         match self.requests.action_of_whole(&whole.id).await? {
             Some(action) => {

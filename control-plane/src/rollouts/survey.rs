@@ -20,7 +20,7 @@ use crate::{
 
 const MIB: usize = 1 << 20;
 /// The output that one request keeps of all its hosts together.
-const OUTPUT_BYTES: usize = 32 * MIB;
+const OUTPUT_BYTES: usize = 16 * MIB;
 /// The copies of a change that may be on their way at once, and the diffs that it may keep.
 pub(super) const CHANGE_BYTES: usize = 128 * MIB;
 const LARGEST_DIFF: usize = 2 * MIB;

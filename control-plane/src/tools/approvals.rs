@@ -26,7 +26,7 @@ impl Tool for Approvals {
         if let Some(id) = self.request_id {
             let request = requests.find(caller, &id, None).await?;
             return Ok(Answer::Review(if request.is_for_many() {
-                plane.rollouts.review(request).await?
+                plane.rollouts.review(caller, request).await?
             } else {
                 requests.review(request).await?
             }));

@@ -199,7 +199,7 @@ pub(super) fn word_outcome(
     join([headline, stdout, marked("stderr", stderr)])
 }
 
-pub(super) fn word_excerpt(excerpt: Excerpt, read_on: impl Fn(usize) -> String) -> String {
+fn word_excerpt(excerpt: Excerpt, read_on: impl Fn(usize) -> String) -> String {
     let (offset, total) = (excerpt.head.len(), excerpt.total());
     let Excerpt { head, omitted, tail } = excerpt;
     if omitted == 0 {

@@ -137,3 +137,18 @@ fn a_notice_is_signed_redacted_and_sent_again_until_it_is_taken() {
     assert_has(notice["text"].as_str().unwrap(), &[request.pending(), "touch", "local"]);
     assert!(!body.contains("hunter2"), "{body}");
 }
+
+#[test]
+fn a_rollout_sends_one_notice() {
+    let (webhook, home) = (TcpListener::bind("127.0.0.1:0").unwrap(), Scratch::new());
+    let config = format!("[webhook]\nurl = 'http://{}/'", webhook.local_addr().unwrap());
+    let options = ["--config", &home.write("server.toml", config)];
+    let server = flowlink_tests::Server::start_with("serve", Account::Current, home, &options);
+    let fleet = flowlink_tests::Fleet::around(server, 3);
+    let command = format!("touch {}", fleet.path("new"));
+    let rollout = fleet.ask("flowlink_exec", json!({"command": command}));
+    assert_has(&receive(&webhook, 200).1, &[rollout.pending(), "3 hosts (env=prod)"]);
+    fleet.approve(&rollout).success();
+    let next = fleet.assistant.on("web-00").exec(&command);
+    assert_has(&receive(&webhook, 200).1, &[next.pending()]);
+}

@@ -140,6 +140,9 @@ fn a_rollout_survives_a_crash_and_runs_once_on_each_host() {
     let request = held_change(&fleet);
     fleet.set_off(&request);
     wait_until("the first batch runs", || fleet.having("runs") == [0, 1, 2]);
+    let progress = fleet.progress(&request);
+    let states: Vec<_> = (0..5).map(|host| &progress["hosts"][host]["state"]).collect();
+    assert_eq!(states, ["done", "running", "running", "waiting", "waiting"]);
     fleet.server.stop(Signal::SIGKILL);
     fleet.write_all("go", "");
     fleet.server.restart();

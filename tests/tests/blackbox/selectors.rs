@@ -3,7 +3,7 @@
 use flowlink_proto::RefusalKind::{
     Blocked, Forbidden, InvalidArgument, UnknownAgent, UnknownRequest,
 };
-use flowlink_tests::{Fleet, assert_has};
+use flowlink_tests::{Account, Fleet, Scratch, Server, Simulator, assert_has, wait_until};
 use nix::{
     sys::signal::{Signal, kill},
     unistd::Pid,
@@ -160,6 +160,7 @@ fn a_limited_token_follows_the_labels_and_learns_of_no_other_host() {
     assert_has(voided.unsuccessful("cancelled"), &["relabelled"]);
     let later = [
         voided,
+        limited.call("flowlink_approvals", json!({"request_id": own.pending()})),
         limited.call("flowlink_job", json!({"request_id": id})),
         limited.call("flowlink_freeze", json!({"selector": "*"})),
         limited.call("flowlink_audit", json!({"limit": 1000})),
@@ -171,4 +172,18 @@ fn a_limited_token_follows_the_labels_and_learns_of_no_other_host() {
         );
         assert!(!text.contains(wide.pending()), "{text}");
     }
+}
+
+#[test]
+fn a_look_at_a_thousand_hosts_is_one_short_answer_and_two_records() {
+    let server = Server::start_with("serve", Account::Current, Scratch::new(), &["--tls"]);
+    let simulator = Simulator::start(&server.invite(&["--uses", "1000"]), 1000);
+    wait_until("all are connected", || simulator.connected() == 1000);
+    let admin = server.client(&server.admin_token);
+    let answer = admin.call("flowlink_exec", json!({"selector": "sim-*", "command": "uname"}));
+    assert_has(answer.success(), &["1000 hosts: 1000 done.", "sim-00999"]);
+    assert_eq!(answer.text().matches(Simulator::ANSWER).count(), 1);
+    let id = answer.meta()["request_id"].as_str().unwrap();
+    let records = server.operate(&["audit", "export", "--request", id]);
+    assert_eq!(records.success().lines().count(), 2);
 }

@@ -1,14 +1,14 @@
 //! One result in a grouped answer, with the hosts that share it.
 
-use flowlink_proto::{AgentId, Excerpt, Exit, Status, SystemInfo, text::one_line};
+use flowlink_proto::{AgentId, Exit, Status, SystemInfo, text::one_line};
 
 use crate::{
     rollouts::{Group, HostResult, HostState, count_hosts, list_hosts},
-    tools::wording::{encode, join, word_excerpt, word_outcome},
+    tools::wording::{encode, join, word_outcome},
 };
 
-/// Room for the line that says how much is left out, and for characters that the cut splits.
-const CUT_LINE: usize = 80;
+/// Room for the line that marks a cut.
+const CUT_LINE: usize = 20;
 
 pub struct Block {
     pub hosts: Vec<AgentId>,
@@ -36,17 +36,23 @@ pub fn names_within(hosts: &[AgentId], room: usize) -> String {
 impl Block {
     /// The usual result first, if there is one, then failures, and then the rarest. Systems go by
     /// their fullest disk. `groups` has the largest first.
-    pub fn in_order(mut groups: Vec<Group>, in_base64: bool) -> Vec<Self> {
+    pub fn in_order(mut groups: Vec<Group>, in_base64: bool, max_output: usize) -> Vec<Self> {
         let size = |place: usize| groups.get(place).map_or(0, |group| group.hosts.len());
         let has_usual = size(0) > size(1) && size(0) > 1;
         let odd = &mut groups[usize::from(has_usual)..];
         odd.sort_by_key(|it| (it.shared.state() == HostState::Done, it.hosts.len()));
         odd.sort_by(|a, b| fullest_disk(b).total_cmp(&fullest_disk(a)));
-        let block = |(place, group)| Self::new(group, has_usual && place > 0, in_base64);
+        let block =
+            |(place, group)| Self::new(group, has_usual && place > 0, in_base64, max_output);
         groups.into_iter().enumerate().map(block).collect()
     }
 
-    fn new(Group { hosts, shared }: Group, is_odd: bool, in_base64: bool) -> Self {
+    fn new(
+        Group { hosts, shared }: Group,
+        is_odd: bool,
+        in_base64: bool,
+        max_output: usize,
+    ) -> Self {
         let is_cut = matches!(&shared, HostResult::Outcome(outcome) if outcome.is_truncated());
         let state = shared.state();
         let remarks = [
@@ -65,6 +71,8 @@ impl Block {
                     (Status::Failed, Some(code)) => format!("Exit code {code}"),
                     (status, _) => format!("It ended as {}.", status.as_str()),
                 };
+                outcome.stdout.shorten(max_output);
+                outcome.stderr.shorten(max_output);
                 if in_base64 {
                     encode(&mut outcome.stdout);
                 }
@@ -108,10 +116,7 @@ impl Block {
             &body[..body.floor_char_boundary(half)],
             &body[body.ceil_char_boundary(size - half)..],
         );
-        let omitted = (size - head.len() - tail.len()) as u64;
-        let excerpt =
-            Excerpt { head: head.to_owned().into(), omitted, tail: format!("  {tail}").into() };
-        heading + &word_excerpt(excerpt, |_| String::new())
+        join([heading + head, "[cut to fit]".to_owned(), format!("  {tail}")])
     }
 }
 

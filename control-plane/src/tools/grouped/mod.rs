@@ -60,7 +60,7 @@ impl Grouped {
             ));
         }
         let mut text = join(lines) + "\n";
-        let blocks = Block::in_order(full, report.in_base64);
+        let blocks = Block::in_order(full, report.in_base64, max_output);
         if text.len() + blocks.iter().map(Block::size).sum::<usize>() <= max_output {
             text.extend(blocks.iter().map(|block| block.within(usize::MAX)));
             is_cut |= blocks.iter().any(|block| block.is_cut);
