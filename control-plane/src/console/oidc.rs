@@ -39,9 +39,7 @@ pub fn routes(plane: &Plane) -> Router<Arc<Plane>> {
 pub fn button(plane: &Plane) -> Markup {
     html! {
         @if plane.identity.sign_in.is_some() {
-            p {
-                a.button.primary href={ (plane.public_url) (START_PATH) } { "Use single sign-on" }
-            }
+            a.button.primary href={ (plane.public_url) (START_PATH) } { "Use single sign-on" }
         }
     }
 }

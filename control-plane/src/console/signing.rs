@@ -61,7 +61,10 @@ pub async fn ways_in(State(plane): State<Arc<Plane>>, Query(wanted): Query<Wante
     let body = html! {
         h1 { "Sign in" }
         (super::oidc::button(&plane))
-        p { "Run this on the control plane, and open the link that it prints in this browser." }
+        p {
+            @if plane.identity.sign_in.is_some() { "Or run" } @else { "Run" }
+            " this on the control plane, and open the link that it prints in this browser."
+        }
         pre { "flowlink login" }
         p.quiet {
             "An admin can make a link for you with "

@@ -2,7 +2,7 @@
 
 use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD};
 use flowlink_proto::RefusalKind;
-use flowlink_tests::{Scratch, Stack, assert_has, wait_until};
+use flowlink_tests::{Scratch, Stack, assert_has};
 use serde_json::{Value, json};
 
 use super::provider::{ALL, Ask, MCP, Provider, challenge, knock};
@@ -44,8 +44,8 @@ fn a_token_that_is_expired_misdirected_or_badly_signed_is_refused_by_name() {
     let stack = provider.stack(MCP);
     let ask = provider.ask(&stack.admin);
     let brief = Ask { client: "brief", ..ask }.access_token();
-    assert_eq!(knock(&stack.admin, &brief).status, 200);
-    wait_until("the token expires", || knock(&stack.admin, &brief).status != 200);
+    // It lasts 5 s, and a call that it began in time still gets its answer.
+    assert_eq!(stack.admin.with_token(&brief).exec("sleep 6; echo late").success(), "late\n");
 
     let [good, other] = ["ada+dev", "bo+ops"].map(|login| Ask { login, ..ask }.access_token());
     let [good, other] = [&good, &other].map(|token| token.split('.').collect::<Vec<_>>());
