@@ -109,6 +109,7 @@ impl Fleet {
     }
 
     async fn judge(&self, hello: &Hello) -> Result<Option<Arc<Link>>, Turned> {
+        let _turn = if self.bus.is_some() { Some(self.crowd.admit().await?) } else { None };
         match &hello.purpose {
             Purpose::Join { invite } => self.join(hello, invite).await.map(|()| None),
             Purpose::Check => self.identify(hello).await.map(|_| None),

@@ -34,6 +34,7 @@ pub struct Fleet {
     links: RwLock<HashMap<AgentId, Arc<Link>>>,
     /// The agents and links that the database placed here at the last look, and that were not here.
     unheld: Mutex<HashSet<(String, String)>>,
+    crowd: replicas::Crowd,
     /// Told whenever an agent connects.
     pub arrivals: Notify,
 }
@@ -59,6 +60,7 @@ impl Fleet {
             bus,
             links: RwLock::default(),
             unheld: Mutex::default(),
+            crowd: replicas::Crowd::default(),
             arrivals: Notify::new(),
         }
     }

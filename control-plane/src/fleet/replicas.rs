@@ -1,6 +1,6 @@
 //! Agents whose links are spread over replicas. An agent's row says which replica holds its link.
 
-use std::{collections::HashSet, sync::Arc};
+use std::{collections::HashSet, sync::Arc, time::Duration};
 
 use flowlink_proto::{
     AgentId, Refusal, RefusalKind,
@@ -8,6 +8,10 @@ use flowlink_proto::{
     wire::{Call, Reply},
 };
 use serde::{Deserialize, Serialize};
+use tokio::{
+    sync::{Semaphore, SemaphorePermit},
+    time::timeout,
+};
 
 use super::{
     Fleet, Link,
@@ -33,6 +37,33 @@ type Answer = Result<Reply, Refusal>;
 /// The replica that holds an agent's link, the agent's process, and the link's serial.
 type Place = (Option<String>, Option<String>, Option<String>);
 
+/// Well within the time that an agent waits for its welcome.
+const ADMISSION_WAIT: Duration = Duration::from_secs(4);
+
+/// Keeps a whole fleet from queueing at the database at once. Every query would then time out, and
+/// no agent would get through all of its own.
+#[derive(Debug)]
+pub(super) struct Crowd {
+    admissions: Semaphore,
+    lookups: Semaphore,
+}
+
+impl Default for Crowd {
+    fn default() -> Self {
+        Self { admissions: Semaphore::new(64), lookups: Semaphore::new(4) }
+    }
+}
+
+impl Crowd {
+    pub(super) async fn admit(&self) -> Result<SemaphorePermit<'_>, Rejection> {
+        let turn = timeout(ADMISSION_WAIT, self.admissions.acquire()).await;
+        turn.ok().and_then(Result::ok).ok_or_else(|| Rejection {
+            message: "the control plane is busy letting in other agents".to_owned(),
+            permanent: false,
+        })
+    }
+}
+
 impl Fleet {
     /// Tells the other replicas, if there are any.
     pub fn announce(&self, news: &News) {
@@ -46,6 +77,7 @@ impl Fleet {
     }
 
     async fn holder(&self, id: &AgentId) -> Result<Option<ReplicaId>, StoreError> {
+        let _turn = self.crowd.lookups.acquire().await;
         Ok(self.place(id).await?.and_then(|place| place.0).map(ReplicaId::from))
     }
 
