@@ -12,6 +12,7 @@ use axum::{
     routing::{delete, get, post},
 };
 pub use calls::{Answered, OutputQuery};
+pub use records::export;
 
 use crate::{
     access::{Caller, Scope},

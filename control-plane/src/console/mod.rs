@@ -5,7 +5,10 @@ mod cookies;
 mod guard;
 mod layout;
 mod links;
+mod live;
 mod oidc;
+mod pages;
+mod parts;
 mod sessions;
 mod signing;
 mod visitor;
@@ -24,8 +27,7 @@ pub use sessions::Person;
 use crate::plane::Plane;
 
 pub fn routes(plane: &Arc<Plane>) -> Router<Arc<Plane>> {
-    Router::new()
-        .route("/", get(async || layout::Page::new("Console", maud::html! { h1 { "Console" } })))
+    pages::routes()
         // The script asks this whether its session has ended.
         .route("/session", get(async || StatusCode::NO_CONTENT))
         .route("/sign-out", post(signing::sign_out))

@@ -10,6 +10,8 @@ use axum::{
 };
 use flowlink_proto::{Refusal, RefusalKind, Secret, limits::COMMAND_BYTES, sha256_hex};
 use maud::{Markup, html};
+use serde::de::DeserializeOwned;
+use serde_json::Value;
 use url::form_urlencoded;
 
 use super::{
@@ -18,11 +20,17 @@ use super::{
     layout::{self, Page},
     sessions::Session,
 };
-use crate::{access::Caller, gate::Peer, plane::Plane};
+use crate::{
+    access::{Caller, Scope, Token},
+    gate::Peer,
+    plane::Plane,
+    tools::{self, Answer, Facts, Invocation},
+};
 
 /// Room for a command in which every byte is percent-encoded.
 const FORM_BYTES: usize = 4 * COMMAND_BYTES;
 const FORM_TIME: Duration = Duration::from_secs(30);
+const HOST_TIME: Duration = Duration::from_secs(10);
 
 #[derive(Clone)]
 pub struct Visitor {
@@ -59,12 +67,64 @@ pub async fn admit(
     Ok(layout::frame(next.run(request).await, &visitor.plane.public_url, Some(&visitor)).await)
 }
 
+pub fn unexpected() -> Refusal {
+    Refusal::new(RefusalKind::Unavailable, "A tool gave an answer of the wrong kind")
+}
+
 /// `page` is an address from the console's root.
 pub fn redirect(plane: &Plane, page: &str) -> Response {
     Redirect::to(&format!("{}{page}", plane.public_url.path())).into_response()
 }
 
 impl Visitor {
+    /// Calls a tool as an MCP client would, with the same scopes, limits and records.
+    pub async fn call(&self, tool: &str, arguments: Value) -> Result<Answer, Refusal> {
+        Ok(self.call_within(tool, arguments, HOST_TIME).await?.0)
+    }
+
+    pub async fn call_within(
+        &self,
+        tool: &str,
+        arguments: Value,
+        wait: Duration,
+    ) -> Result<(Answer, Facts), Refusal> {
+        let Value::Object(mut arguments) = arguments else { return Err(unexpected()) };
+        // A form sends the fields that were left empty.
+        arguments.retain(|_, value| *value != "");
+        let invocation = Invocation { tool: tool.to_owned(), arguments, wait };
+        tools::call(Arc::clone(&self.plane), Arc::clone(&self.caller), invocation).await
+    }
+
+    /// Calls a tool that asks a host, and answers in JSON.
+    pub async fn ask<T: DeserializeOwned>(
+        &self,
+        tool: &str,
+        arguments: Value,
+    ) -> Result<T, Refusal> {
+        let silent = |_| Refusal::new(RefusalKind::Offline, "The host did not answer in time");
+        match tokio::time::timeout(HOST_TIME, self.call(tool, arguments))
+            .await
+            .map_err(silent)??
+        {
+            Answer::Text(json) => serde_json::from_str(&json).map_err(|_| unexpected()),
+            _ => Err(unexpected()),
+        }
+    }
+
+    /// An admin asks under a second identity, as `local-shell` does, and so may then approve. That
+    /// grants nothing new, since an admin can make a second token.
+    pub fn as_requester(&self) -> Self {
+        if self.caller.require_unlimited(Scope::ServerAdmin).is_err() {
+            return self.clone();
+        }
+        let token = Token { id: self.session.id.clone(), ..self.caller.token.clone() };
+        Self { caller: Arc::new(Caller::new(token)), ..self.clone() }
+    }
+
+    pub async fn is_still_signed_in(&self) -> bool {
+        matches!(Session::find(&self.plane, &self.cookie).await, Ok(Some(_)))
+    }
+
     fn proof(&self) -> String {
         sha256_hex(format!("form {}", self.cookie.expose()).as_bytes())
     }

@@ -40,7 +40,7 @@ pub struct Fleet {
 }
 
 /// The same whether the agent does not exist or is beyond the token's reach.
-fn unknown(id: &AgentId) -> Refusal {
+pub fn unknown(id: &AgentId) -> Refusal {
     Refusal::new(RefusalKind::UnknownAgent, format!("Unknown agent: {id}"))
         .with("agent_id", id.as_str())
         .next("flowlink_agents lists the agents that this token can reach.")
