@@ -5,7 +5,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use flowlink_tests::{Setup, Simulator, Stack, assert_has};
+use flowlink_tests::{Setup, Simulator, Stack, Visitor, assert_has};
 use nix::sys::{
     resource::{Resource, getrlimit, setrlimit},
     signal::Signal,
@@ -68,6 +68,11 @@ pub fn run(count: usize) {
         .map(|times| times.median());
     println!("| One read across {some} | {} | 1 s | {} |", show(few), verdict(few <= 1.0));
     println!("| One read across all | {} | | |", show(all));
+    let person = Visitor::signed_in(&crowded.server, "benchmark", "viewer");
+    let [page, search] =
+        in_turns(20, [&|| drop(person.page("fleet")), &|| drop(person.page("fleet?q=web"))])
+            .map(|times| show(times.median()));
+    println!("| The console's fleet page, and a search of all | {page}, {search} | | |");
     println!(
         "| `flowlink agents` | {} | | |",
         show(time(|| crowded.server.operate(&["agents"]).success().len()).as_secs_f64())

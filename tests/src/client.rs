@@ -22,9 +22,15 @@ pub(crate) fn http() -> reqwest::Client {
 }
 
 fn http_trusting(authorities: impl IntoIterator<Item = reqwest::Certificate>) -> reqwest::Client {
+    http_builder(authorities).build().unwrap()
+}
+
+pub(crate) fn http_builder(
+    authorities: impl IntoIterator<Item = reqwest::Certificate>,
+) -> reqwest::ClientBuilder {
     LazyLock::force(&RUNTIME);
     let builder = reqwest::Client::builder().no_proxy().tls_certs_only(authorities);
-    builder.timeout(Duration::from_secs(70)).build().unwrap()
+    builder.timeout(Duration::from_secs(70))
 }
 
 #[derive(Clone)]
@@ -44,6 +50,11 @@ pub struct Response {
 }
 
 impl Response {
+    /// The first header of this name, or nothing.
+    pub fn header(&self, name: &str) -> &str {
+        self.headers.get(name).map_or("", |value| value.to_str().unwrap())
+    }
+
     /// The body, or the last message where the body is an event stream.
     #[track_caller]
     pub fn json(&self) -> Value {
@@ -183,11 +194,11 @@ impl Client {
 }
 
 #[track_caller]
-fn send(request: reqwest::RequestBuilder) -> Response {
+pub(crate) fn send(request: reqwest::RequestBuilder) -> Response {
     try_send(request).unwrap()
 }
 
-fn try_send(request: reqwest::RequestBuilder) -> reqwest::Result<Response> {
+pub(crate) fn try_send(request: reqwest::RequestBuilder) -> reqwest::Result<Response> {
     let exchange = async {
         let response = request.send().await?;
         let (status, headers) = (response.status().as_u16(), response.headers().clone());

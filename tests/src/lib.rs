@@ -16,6 +16,7 @@ mod agent;
 mod answer;
 mod authority;
 mod binaries;
+mod browser;
 mod client;
 mod fleet;
 mod process;
@@ -26,12 +27,14 @@ mod server;
 mod shared_database;
 mod simulator;
 mod stack;
+mod visitor;
 
 pub use account::{Account, is_root};
 pub use agent::Agent;
 pub use answer::Answer;
 pub use authority::Authority;
 pub use binaries::{CHECKOUT, binary, builder, compile};
+pub use browser::{Browser, Screen};
 pub use client::{Client, Response};
 pub use fleet::Fleet;
 pub use process::{Process, Ran, is_running, run, wait_until};
@@ -41,6 +44,7 @@ pub use sdk::Sdk;
 pub use server::Server;
 pub use simulator::Simulator;
 pub use stack::{Setup, Stack};
+pub use visitor::Visitor;
 
 /// Every MCP revision that FlowLink serves, oldest first.
 pub const REVISIONS: [&str; 5] =

@@ -6,6 +6,7 @@
 mod approvals;
 mod bad_input;
 mod bridge;
+mod console;
 mod doctor;
 mod endpoints;
 mod exec;

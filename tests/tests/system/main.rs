@@ -4,6 +4,7 @@
 
 mod catalogue;
 mod clients;
+mod console;
 mod curl;
 mod exhaustion;
 mod faults;

@@ -85,7 +85,7 @@ fn diff(text: &str) -> Markup {
     html! {
         pre.diff {
             @for (number, line) in text.lines().enumerate() {
-                span class=[tone(number, line)] { (line) "\n" }
+                span class=[tone(number, line)] { (line) }
             }
         }
     }

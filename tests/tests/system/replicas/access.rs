@@ -9,7 +9,7 @@ use std::{
 };
 
 use flowlink_proto::RefusalKind;
-use flowlink_tests::{Account, Scratch, assert_has, run, wait_until};
+use flowlink_tests::{Account, Scratch, Visitor, assert_has, run, wait_until};
 use serde_json::json;
 
 use super::services::Pair;
@@ -23,6 +23,16 @@ fn decisions_on_one_hold_on_the_other(pair: &Pair) {
     pair.admin.call("flowlink_approve", json!({"request_id": approved.pending()})).success();
     wait(approved.pending()).success();
     assert_eq!(files.read("approved"), "once\n");
+
+    let mut person = Visitor::stranger(&pair.far);
+    person.redeem(&Visitor::link(&pair.near, &[]));
+    let mut same_person = person.clone();
+    same_person.url.clone_from(&pair.near.url);
+    for page in ["approvals", &format!("approvals/{}", approved.pending()), "audit", "access"] {
+        same_person.page(page);
+    }
+    person.submit("sign-out", &[]);
+    assert_eq!(same_person.get("fleet").status, 303);
 
     let limited = pair.near.token("limited", "assistant", &["--agents", "env=prod"]);
     let limited = assistant.with_token(&limited);
