@@ -112,7 +112,7 @@ fn document(page: &Page, root: &Url, visitor: Option<&Visitor>) -> Markup {
                 title { (one_line(&page.title)) " · FlowLink" }
                 link rel="icon" href=(assets::ICON.address());
                 link rel="stylesheet" href=(assets::STYLE.address());
-                script defer src=(assets::SCRIPT.address()) {}
+                script type="module" src=(assets::SCRIPT.address()) {}
             }
             @if let Some(visitor) = visitor {
                 body {

@@ -66,7 +66,7 @@ fn sign_in_approve_read_and_undo(screen: Screen, root: &str) {
 
     browser.click("Approvals");
     browser.wait_for("Earlier");
-    fleet.server.operate(&["token", "revoke", "local-operator"]).success();
+    fleet.server.operate(&["token", "revoke", "admin"]).success();
     browser.wait_for("flowlink login");
 }
 

@@ -1,6 +1,5 @@
 // @ts-check
 // Live updates, relative times and two small conveniences. Every page works without this.
-"use strict";
 
 /** @type {[Intl.RelativeTimeFormatUnit, number][]} */
 const UNITS = [["day", 86400], ["hour", 3600], ["minute", 60]];
