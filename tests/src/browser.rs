@@ -53,6 +53,7 @@ impl Browser {
         let port = std::iter::repeat_with(|| driver.line())
             .find_map(|line| Some(line.split_once("successfully on port ")?.1.replace('.', "")));
         let mut flags = FLAGS.map(str::to_owned).to_vec();
+        flags.push("--hide-scrollbars".to_owned());
         flags.push(format!("--user-data-dir={}", home.path("profile")));
         // Chromium refuses to start as root with its sandbox.
         flags.extend(is_root().then(|| "--no-sandbox".to_owned()));

@@ -21,7 +21,12 @@ use crate::{access::Role, plane::Plane};
 
 /// Starts a session for a person whom the caller has identified, and sends them to `return_to`,
 /// which is an address from the console's root, such as `approvals/req_1`.
-pub async fn sign_in(plane: &Plane, name: &str, role: Role, return_to: Option<&str>) -> Response {
+pub(super) async fn sign_in(
+    plane: &Plane,
+    name: &str,
+    role: Role,
+    return_to: Option<&str>,
+) -> Response {
     let started = async {
         let token = Person { name: name.to_owned(), role, agents: None }.into_token()?;
         Ok::<_, Page>(enter(plane, &Session::start(plane, token).await?, return_to))

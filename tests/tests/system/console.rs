@@ -97,7 +97,8 @@ fn every_page_fits_a_phone_and_a_desk() {
         "path": CONF, "old": "size 1m", "new": "size 20m", "verify": "nginx -t",
         "reason": "Uploads over 1 MB fail with HTTP 413",
     });
-    let edit = assistant.call("flowlink_edit", edit);
+    let named = assistant.with_token(&fleet.server.token("claude-code", "assistant", &[]));
+    let edit = named.call("flowlink_edit", edit);
     let long = assistant.exec(&format!("touch {}\n# {}", fleet.path("made"), "long".repeat(90)));
 
     visit(&format!("approvals/{}", edit.pending()));

@@ -23,7 +23,7 @@ async fn act(
 ) -> Result<Response, Page> {
     arguments["request_id"] = id.as_str().into();
     visitor.call_within(tool, arguments, WAIT).await?;
-    Ok(redirect(&visitor.plane, &format!("approvals/{id}")))
+    Ok(redirect(&visitor.plane, &format!("approvals/{id}#progress")))
 }
 
 pub async fn approve(

@@ -33,7 +33,7 @@ fn nothing_but_the_sessions_own_form_approves() {
     assert_has(&person.page(&page), &["Nothing has run"]);
     assert!(!files.has("made"));
 
-    assert_eq!(person.submit(&approve, &[]).header("location"), format!("/{page}"));
+    assert_eq!(person.submit(&approve, &[]).header("location"), format!("/{page}#progress"));
     stack.assistant.call("flowlink_job", json!({"request_id": request.pending()})).success();
     assert!(files.has("made"));
     assert_has(&recorded(&stack.admin, "approved"), &[" on-call approved"]);
