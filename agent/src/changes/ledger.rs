@@ -165,7 +165,7 @@ impl Ledger {
             bindings: approved.bindings,
             roots: change.roots,
             promises_undo: !approved.undo_paths.is_empty(),
-            is_sandboxed: waiver == Some(Waiver::Writable),
+            waiver,
             may_write: pass.is_some(),
             terms,
             site: self.site.clone(),

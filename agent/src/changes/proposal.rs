@@ -134,7 +134,8 @@ impl Change {
                 && open_unattended(&runner.sandbox, &regime.view, path).is_err()
         };
         let diff = match (file.how.new_content(&old), &old) {
-            (Err(refusal), _) if is_private() && proposal.waiver.is_none() => {
+            (Err(refusal), _) if is_private() => {
+                proposal.waiver = None;
                 format!("This will change nothing. {refusal}\n")
             }
             (Err(refusal), _) => return Err(refusal),

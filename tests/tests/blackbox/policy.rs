@@ -189,3 +189,16 @@ fn readable_opens_a_private_file_and_secrets_closes_a_public_one() {
     let elevated = stack.assistant.call("flowlink_read", json!({"path": public, "elevate": true}));
     assert_has(stack.approve(&elevated).success(), &["kept"]);
 }
+
+#[test]
+fn an_edit_that_no_person_saw_does_not_show_a_private_file() {
+    let stack = Stack::up();
+    configure(&stack, "approval_mode", "soft_ask").success();
+    let path = stack.server.home.write("data/private", "the word is swordfish\nport = 1\n");
+    let edit = |old| {
+        stack.assistant.call("flowlink_edit", json!({"path": path, "old": old, "new": "port = 2"}))
+    };
+    let edited = edit("port = 1");
+    assert!(!edited.success().contains("swordfish"), "{edited}");
+    edit("the word is haddock").pending();
+}

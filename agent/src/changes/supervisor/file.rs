@@ -7,7 +7,7 @@ use std::{
 };
 
 use flowlink_proto::{
-    Exec, Grant, Outcome, Refusal, RequestId, Status, Stream, limits::DEFAULT_MAX_OUTPUT,
+    Exec, Grant, Outcome, Refusal, RequestId, Status, Stream, Waiver, limits::DEFAULT_MAX_OUTPUT,
     sha256_hex, text,
 };
 
@@ -72,6 +72,13 @@ impl Supervisor {
             How::Write(write) => {
                 format!("File written successfully: {} ({} bytes)", write.path.display(), new.len())
             }
+            How::Edit(edit) if self.is_unseen_and_private(&edit.path) => {
+                format!(
+                    "File edited successfully: {} ({} bytes). It is private, so the diff is not shown.",
+                    edit.path.display(),
+                    new.len()
+                )
+            }
             How::Edit(edit) => diff::unified(&edit.path, old.bytes(), &new, &[]),
         };
         self.say(Stream::Stdout, report).await;
@@ -107,10 +114,20 @@ impl Supervisor {
         Ok(finished)
     }
 
+    /// A diff shows the lines around a change, which only a person may reveal of a private file.
+    fn is_unseen_and_private(&self, path: &Path) -> bool {
+        let is_readable = || {
+            self.regime()
+                .and_then(|regime| files::open_unattended(&self.runner.sandbox, &regime.view, path))
+                .is_ok()
+        };
+        matches!(self.task.waiver, Some(Waiver::SoftAsk | Waiver::Auto)) && !is_readable()
+    }
+
     fn done(&self) -> Finished {
         Outcome::new(
             Status::Done,
-            if self.task.is_sandboxed { Grant::Sealed } else { Grant::Admin },
+            if self.task.is_sandboxed() { Grant::Sealed } else { Grant::Admin },
         )
         .into()
     }

@@ -12,7 +12,9 @@ use std::{
     time::{Duration, Instant},
 };
 
-use flowlink_proto::{Binding, Grant, Outcome, Refusal, RefusalKind, Status, Stream, framing};
+use flowlink_proto::{
+    Binding, Grant, Outcome, Refusal, RefusalKind, Status, Stream, Waiver, framing,
+};
 use flowlink_sandbox::{Rights, descriptors};
 pub use launch::{SUPERVISOR, launch};
 use serde::{Deserialize, Serialize};
@@ -46,12 +48,19 @@ pub struct Task {
     pub roots: Vec<Root>,
     /// Whether the approver was told that it can be undone.
     pub promises_undo: bool,
-    /// Whether it runs as the sandbox user.
-    pub is_sandboxed: bool,
+    /// Why it needed no person, if it did not.
+    pub waiver: Option<Waiver>,
     /// Whether its sealed part may write beneath the writable paths.
     pub may_write: bool,
     pub terms: Terms,
     pub site: Site,
+}
+
+impl Task {
+    /// Whether it runs as the sandbox user.
+    fn is_sandboxed(&self) -> bool {
+        self.waiver == Some(Waiver::Writable)
+    }
 }
 
 /// Who changes files: this process, or a thread with the sandbox user's rights.
@@ -151,7 +160,7 @@ impl Supervisor {
 
     fn actor(&self) -> Result<Actor, Refusal> {
         // Without root there is no other account, and a pinned directory keeps a write in its place.
-        if !self.task.is_sandboxed || self.runner.sandbox.user().is_none() {
+        if !self.task.is_sandboxed() || self.runner.sandbox.user().is_none() {
             return Ok(Actor(None));
         }
         Ok(Actor(Some((self.runner.clone(), Rights::Sealed(self.regime()?.view)))))
@@ -159,10 +168,10 @@ impl Supervisor {
 
     /// A change that was approved as one that can be undone does not run without its snapshot.
     fn snapshot(&self, then: Option<String>) -> Result<Option<Snapshot>, Refusal> {
-        let Task { entry, roots, promises_undo, is_sandboxed, .. } = &self.task;
+        let Task { entry, roots, promises_undo, .. } = &self.task;
         let taken = match roots[..] {
             [] => Err(io::Error::other("its files no longer fit in a snapshot")),
-            _ => Snapshot::take(entry, roots.clone(), then, *is_sandboxed),
+            _ => Snapshot::take(entry, roots.clone(), then, self.task.is_sandboxed()),
         };
         match taken {
             Err(cause) if *promises_undo => Err(Refusal::new(
