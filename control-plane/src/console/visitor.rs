@@ -52,8 +52,9 @@ pub async fn admit(
     let (here, is_post) = (here.to_owned(), !request.method().is_safe());
     let cookie = Jar::session(&plane.public_url).get(request.headers()).unwrap_or_default().into();
     let Some(session) = Session::find(&plane, &cookie).await?.filter(|it| !it.is_link) else {
-        // A form posts to an address beneath its page.
-        let page = if is_post { here.rsplit_once('/').unwrap_or_default().0 } else { &here };
+        // A page's forms and its stream have addresses beneath it.
+        let is_beneath = is_post || here.ends_with("/live");
+        let page = if is_beneath { here.rsplit_once('/').unwrap_or_default().0 } else { &here };
         let page: String = form_urlencoded::byte_serialize(page.as_bytes()).collect();
         return Ok(redirect(&plane, &format!("sign-in?return_to={page}")));
     };

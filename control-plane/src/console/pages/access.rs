@@ -68,8 +68,8 @@ fn tokens(visitor: &Visitor, tokens: &[Token]) -> Markup {
             label { "Role" select name="role" {
                 @for role in Role::value_variants() { option selected[*role == Role::Assistant] { (role) } }
             } }
-            (field("Hosts", "agents", "", "All, or env=staging"))
-            (field("Lasts", "expires", "", "For good, or 30d"))
+            (field("Hosts, as env=staging", "agents", "", "All"))
+            (field("Lasts, as 30d", "expires", "",  "For good"))
             button.primary { "Create token" }
         }))
     }

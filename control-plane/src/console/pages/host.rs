@@ -129,7 +129,7 @@ fn setting(name: &str, Sourced { value, source }: &Sourced<impl Serialize>, unit
     let value = Some(spelt(value)).filter(|value| value != "null");
     fact(
         name,
-        &html! { (text(value.as_deref().unwrap_or("any"))) (unit) " " span.quiet { (source) } },
+        &html! { (text(value.as_deref().unwrap_or("any"))) (unit) " " span.quiet { "(" (source) ")" } },
     )
 }
 

@@ -59,7 +59,9 @@ fn tone(state: HostState) -> Tone {
 
 fn picture(Progress { hosts, .. }: &Progress) -> Markup {
     let mut counts = BTreeMap::<_, usize>::new();
-    hosts.iter().for_each(|host| *counts.entry(host.state).or_default() += 1);
+    for host in hosts {
+        *counts.entry(host.state).or_default() += 1;
+    }
     html! {
         ul.legend {
             @for (state, count) in &counts { li.(tone(*state)) { strong { (count) } " " (state.in_words()) } }

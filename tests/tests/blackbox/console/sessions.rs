@@ -51,8 +51,10 @@ fn after_sign_in_the_person_lands_on_the_page_they_wanted_and_never_elsewhere() 
         visitor.keep_cookie(&visitor.get(sign_in));
         visitor.redeem(&Visitor::link(&server, &[])).header("location").to_owned()
     };
-    let turned_away = Visitor::stranger(&server).get("approvals/req_1");
-    assert_eq!(landing(&turned_away.header("location")[1..]), "/approvals/req_1");
+    for wanted in ["approvals/req_1", "approvals/req_1/live"] {
+        let turned_away = Visitor::stranger(&server).get(wanted);
+        assert_eq!(landing(&turned_away.header("location")[1..]), "/approvals/req_1");
+    }
     for elsewhere in ["/example.invalid", "https://example.invalid", "%5Cexample.invalid", "../x"] {
         assert_eq!(landing(&format!("sign-in?return_to={elsewhere}")), "/");
     }
