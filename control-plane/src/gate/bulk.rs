@@ -1,4 +1,4 @@
-//! Keeps large requests off the one thread that serves all the others.
+//! Keeps large requests and TLS handshakes off the one thread that serves all the calls.
 
 use std::sync::LazyLock;
 
@@ -18,15 +18,17 @@ static BULK: LazyLock<Option<Runtime>> = LazyLock::new(|| {
     Builder::new_multi_thread().worker_threads(2).thread_name("bulk").enable_all().build().ok()
 });
 
+/// Runs `work` on those threads. Dropping this ends it.
+pub async fn aside<T: Send + 'static>(work: impl Future<Output = T> + Send + 'static) -> Option<T> {
+    AbortOnDropHandle::new(BULK.as_ref()?.spawn(work)).await.ok()
+}
+
 /// Parsing, hashing and storing 10 MiB would hold up every small call for as long.
 pub async fn set_large_aside(request: Request, next: Next) -> Response {
-    let is_small =
-        request.body().size_hint().upper().is_some_and(|bytes| bytes <= LARGE_BYTES as u64);
-    match (!is_small).then(|| BULK.as_ref()).flatten() {
-        Some(bulk) => {
-            let served = AbortOnDropHandle::new(bulk.spawn(next.run(request))).await;
-            served.unwrap_or_else(|_| StatusCode::INTERNAL_SERVER_ERROR.into_response())
-        }
-        None => next.run(request).await,
+    if request.body().size_hint().upper().is_some_and(|bytes| bytes <= LARGE_BYTES as u64) {
+        return next.run(request).await;
     }
+    aside(next.run(request))
+        .await
+        .unwrap_or_else(|| StatusCode::INTERNAL_SERVER_ERROR.into_response())
 }

@@ -15,7 +15,7 @@ use axum::{
 };
 pub use bearer::Bearer;
 pub use body::Upload;
-pub use bulk::{LARGE_BYTES, set_large_aside};
+pub use bulk::{LARGE_BYTES, aside, set_large_aside};
 use flowlink_proto::{Refusal, RefusalKind};
 pub use lobby::{Lobby, Seat};
 pub use oauth::{Challenge, oauth_routes};
