@@ -17,6 +17,10 @@ pub(crate) static RUNTIME: LazyLock<Runtime> = LazyLock::new(|| {
 /// From this revision on there is no `initialize`, and each request describes its client.
 pub(crate) const FIRST_STATELESS: &str = "2026-07-28";
 
+pub fn start_runtime() {
+    LazyLock::force(&RUNTIME);
+}
+
 pub(crate) fn http() -> reqwest::Client {
     http_trusting([])
 }

@@ -35,7 +35,7 @@ pub use answer::Answer;
 pub use authority::Authority;
 pub use binaries::{CHECKOUT, binary, builder, compile};
 pub use browser::{Browser, Screen};
-pub use client::{Client, Response};
+pub use client::{Client, Response, start_runtime};
 pub use fleet::Fleet;
 pub use process::{Process, Ran, is_running, run, wait_until};
 pub use relay::Relay;

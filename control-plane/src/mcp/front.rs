@@ -40,6 +40,7 @@ use crate::{
 
 /// From this revision on, a refusal is a tool result that the model can read.
 const READS_REFUSALS: &str = "2025-06-18";
+const HAS_NO_INITIALIZE: &str = "2026-07-28";
 
 struct Front {
     service: StreamableHttpService<Handler, NeverSessionManager>,
@@ -117,7 +118,9 @@ impl Front {
         let is_call = envelope.method == "tools/call";
         let challenge = is_call.then(|| Challenge::for_call(&plane, &parts, params)).flatten();
         let bytes = match envelope.method.as_str() {
-            "initialize" => complete_initialize(envelope.id.as_ref(), params),
+            "initialize" if header(&parts.headers, "mcp-protocol-version") < HAS_NO_INITIALIZE => {
+                complete_initialize(envelope.id.as_ref(), params)
+            }
             "notifications/cancelled" => {
                 if let Ok(Cancelled { request_id: id }) = serde_json::from_str(params) {
                     self.calls.cancel(&client.key(id));

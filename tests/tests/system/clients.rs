@@ -76,17 +76,24 @@ fn the_typescript_sdk() {
 }
 
 /// The checks that call a tool which only the suite's own fixture server has.
-const NEED_FIXTURES: &[&str] = &["sep-2575-server-rejects-undeclared-capability"];
+const NEED_FIXTURES: &[&str] = &[
+    "sep-2575-server-rejects-undeclared-capability",
+    "sep-2575-missing-capability-http-400",
+    "sep-2575-http-server-no-independent-requests-on-stream",
+    "sep-2575-server-no-log-without-loglevel",
+];
 
 #[test]
 fn the_conformance_suite() {
     let (stack, sessions, stateless) = (Stack::up(), ["2025-06-18", "2025-11-25"], ["2026-07-28"]);
     let (all, recent) = (["2025-06-18", "2025-11-25", "2026-07-28"], ["2025-11-25", "2026-07-28"]);
-    let scenarios: [(&str, &[&str]); 9] = [
+    let scenarios: [(&str, &[&str]); 11] = [
         ("server-initialize", &sessions),
         ("server-session-lifecycle", &["2025-03-26", "2025-06-18", "2025-11-25"]),
         ("ping", &sessions),
         ("tools-list", &all),
+        ("resources-list", &all),
+        ("prompts-list", &all),
         ("server-sse-multiple-streams", &recent),
         ("dns-rebinding-protection", &recent),
         ("server-stateless", &stateless),

@@ -11,6 +11,8 @@ use nix::{
 /// Gives this thread, and all that it starts, a loopback and mounts of its own, with an empty
 /// `/run` and `/var/log`.
 pub fn enter() {
+    // Every test shares the runtime, so its threads must not be born in here.
+    flowlink_tests::start_runtime();
     unshare(CloneFlags::CLONE_FS | CloneFlags::CLONE_NEWNS | CloneFlags::CLONE_NEWNET).unwrap();
     mount(None::<&str>, "/", None::<&str>, MsFlags::MS_REC | MsFlags::MS_PRIVATE, None::<&str>)
         .unwrap();
