@@ -134,8 +134,10 @@ impl Command {
 pub fn main() -> ExitCode {
     let Cli { command, common } = Cli::parse();
     let failure = if matches!(command, Command::Exec(_)) { exec::NOT_RUN } else { 1 };
-    // A call passes through several tasks, and waking another core for each costs more than the work.
-    let mut runtime = tokio::runtime::Builder::new_current_thread();
+    let mut runtime = match command {
+        Command::Up(_) | Command::Serve(_) => tokio::runtime::Builder::new_multi_thread(),
+        _ => tokio::runtime::Builder::new_current_thread(),
+    };
     let result = runtime.enable_all().build().map_err(anyhow::Error::new).and_then(|runtime| {
         let result = runtime.block_on(command.run(common));
         // A read of the terminal may still be waiting.

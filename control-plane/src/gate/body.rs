@@ -9,9 +9,9 @@ use futures_util::StreamExt;
 use serde::de::DeserializeOwned;
 use tokio::{sync::OwnedSemaphorePermit, time::timeout};
 
-use super::LARGE_BYTES;
 use crate::access::Caller;
 
+pub const LARGE_BYTES: usize = 256 * 1024;
 const PAUSE: Duration = Duration::from_secs(30);
 const WHOLE: Duration = Duration::from_mins(10);
 /// A client hears no answer while it is still sending, so a refused body is read for a while.

@@ -2,7 +2,6 @@
 
 mod bearer;
 mod body;
-mod bulk;
 mod lobby;
 mod oauth;
 
@@ -14,8 +13,7 @@ use axum::{
     response::{IntoResponse, Response},
 };
 pub use bearer::Bearer;
-pub use body::Upload;
-pub use bulk::{LARGE_BYTES, aside, set_large_aside};
+pub use body::{LARGE_BYTES, Upload};
 use flowlink_proto::{Refusal, RefusalKind};
 pub use lobby::{Lobby, Seat};
 pub use oauth::{Challenge, oauth_routes};

@@ -1,5 +1,5 @@
 //! Sends a long result a piece at a time. The MCP library would encode all of it at once, in a
-//! second copy, while every other call waited.
+//! second copy, before the first byte left.
 
 use std::sync::{Arc, OnceLock};
 

@@ -21,7 +21,7 @@ use tokio::{
 use tokio_rustls::TlsAcceptor;
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
-use crate::gate::{Lobby, Peer, aside};
+use crate::gate::{Lobby, Peer};
 
 const STRANGERS: usize = 1024;
 /// The time for a request's headers, which is also how long an idle connection is kept.
@@ -89,11 +89,9 @@ async fn converse_securely(
     router: Router,
     stopping: CancellationToken,
 ) {
-    let handshake = peer
-        .seat
-        .evicted
-        .run_until_cancelled(tokio::time::timeout(HANDSHAKE, aside(tls.accept(stream))));
-    if let Some(Ok(Some(Ok(stream)))) = Box::pin(handshake).await {
+    let handshake =
+        peer.seat.evicted.run_until_cancelled(tokio::time::timeout(HANDSHAKE, tls.accept(stream)));
+    if let Some(Ok(Ok(stream))) = Box::pin(handshake).await {
         converse(Box::new(stream), peer, router, stopping).await;
     }
 }

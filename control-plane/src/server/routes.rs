@@ -15,7 +15,7 @@ use serde_json::json;
 use crate::{
     api, console,
     fleet::{self, Arrival},
-    gate::{Peer, Refused, oauth_routes, set_large_aside},
+    gate::{Peer, Refused, oauth_routes},
     mcp,
     plane::Plane,
 };
@@ -30,7 +30,6 @@ pub fn router(plane: &Arc<Plane>) -> Router {
         .merge(api::routes())
         .merge(console::routes(plane))
         .fallback(async || (StatusCode::NOT_FOUND, "Not found. MCP is served at /mcp.\n"))
-        .layer(axum::middleware::from_fn(set_large_aside))
         .with_state(Arc::clone(plane))
 }
 

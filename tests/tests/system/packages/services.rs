@@ -98,8 +98,8 @@ fn a_reload_applies_the_policy_without_a_restart() {
 fn every_example_in_the_config_files_is_valid() {
     let Site { machine, assistant, .. } = Site::install(&DEB);
     machine.output(
-        r"sed -i -E '/^#(tls_|public_url)/! s/^#([a-z[])/\1/' /etc/flowlink/*.toml
-          sed -i 's|https://hooks.example.org|http://127.0.0.1:9|' /etc/flowlink/server.toml
+        r"sed -i -E '/^#(tls_|public_url|database_url|nats_url)/! s/^#([a-z[])/\1/' /etc/flowlink/*.toml
+          sed -i -E 's,https://(hooks|id).example.org,http://127.0.0.1:9,' /etc/flowlink/server.toml
           systemctl restart flowlink flowlink-agent",
     );
     assert_has(&machine.output("flowlink-agent doctor"), &["1 rules"]);
