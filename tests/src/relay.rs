@@ -8,11 +8,9 @@ use tokio::{
         TcpListener, TcpStream,
         tcp::{OwnedReadHalf, OwnedWriteHalf},
     },
+    runtime::Runtime,
     sync::watch,
-    task::JoinHandle,
 };
-
-use crate::client::RUNTIME;
 
 #[derive(Clone, Copy)]
 struct Weather {
@@ -26,7 +24,8 @@ struct Weather {
 pub struct Relay {
     pub url: String,
     weather: Arc<watch::Sender<Weather>>,
-    task: JoinHandle<()>,
+    /// Its own, so that its threads are in the same network namespace as the test.
+    _runtime: Runtime,
 }
 
 impl Relay {
@@ -34,16 +33,17 @@ impl Relay {
     pub fn to(url: &str) -> Self {
         let weather =
             Weather { target: address(url), cuts: 0, is_stalled: false, delay: Duration::ZERO };
-        let listener = RUNTIME.block_on(TcpListener::bind("127.0.0.1:0")).unwrap();
+        let runtime = Runtime::new().unwrap();
+        let listener = runtime.block_on(TcpListener::bind("127.0.0.1:0")).unwrap();
         let url = format!("http://{}", listener.local_addr().unwrap());
         let weather = Arc::new(watch::Sender::new(weather));
         let shared = weather.clone();
-        let task = RUNTIME.spawn(async move {
+        runtime.spawn(async move {
             while let Ok((near, _)) = listener.accept().await {
                 tokio::spawn(carry(near, shared.subscribe()));
             }
         });
-        Self { url, weather, task }
+        Self { url, weather, _runtime: runtime }
     }
 
     /// Sends new connections to another server, as a load balancer would.
@@ -63,17 +63,6 @@ impl Relay {
     pub fn delay(&self, delay: Duration) {
         self.weather.send_modify(|weather| weather.delay = delay);
     }
-}
-
-impl Drop for Relay {
-    fn drop(&mut self) {
-        self.task.abort();
-        self.cut();
-    }
-}
-
-fn address(url: &str) -> SocketAddr {
-    url.trim_start_matches("http://").trim_end_matches('/').parse().unwrap()
 }
 
 async fn carry(near: TcpStream, mut weather: watch::Receiver<Weather>) {

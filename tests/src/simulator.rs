@@ -20,21 +20,20 @@ use flowlink_proto::{
 };
 use futures_util::{SinkExt, StreamExt, stream};
 use ring::signature::Ed25519KeyPair;
-use tokio::{net::TcpStream, task::JoinSet};
+use tokio::{net::TcpStream, runtime::Runtime};
 use tokio_rustls::{TlsConnector, client::TlsStream};
 use tokio_tungstenite::{
     WebSocketStream,
     tungstenite::{Message, protocol::WebSocketConfig},
 };
 
-use crate::client::RUNTIME;
-
 type Socket = WebSocketStream<TlsStream<TcpStream>>;
 
 /// Dropping it closes every link.
 pub struct Simulator {
     fleet: Arc<Fleet>,
-    _agents: JoinSet<()>,
+    /// Its own, so that its threads are in the same network namespace as the test.
+    _runtime: Runtime,
 }
 
 struct Fleet {
@@ -61,13 +60,13 @@ impl Simulator {
                 .expect("it joins");
             (id, key)
         };
+        let runtime = Runtime::new().unwrap();
         let joined: Vec<_> =
-            RUNTIME.block_on(stream::iter(0..count).map(join).buffer_unordered(64).collect());
-        let mut agents = JoinSet::new();
+            runtime.block_on(stream::iter(0..count).map(join).buffer_unordered(64).collect());
         for (id, key) in joined {
-            agents.spawn_on(fleet.clone().live(id, key), RUNTIME.handle());
+            runtime.spawn(fleet.clone().live(id, key));
         }
-        Self { fleet, _agents: agents }
+        Self { fleet, _runtime: runtime }
     }
 
     pub fn connected(&self) -> usize {
