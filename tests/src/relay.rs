@@ -65,6 +65,10 @@ impl Relay {
     }
 }
 
+fn address(url: &str) -> SocketAddr {
+    url.trim_start_matches("http://").trim_end_matches('/').parse().unwrap()
+}
+
 async fn carry(near: TcpStream, mut weather: watch::Receiver<Weather>) {
     let target = weather.borrow().target;
     let Ok(far) = TcpStream::connect(target).await else { return };
