@@ -22,7 +22,7 @@ pub use action::{Action, Edit, Exec, Hooks, Read, Span, Write};
 pub use blob::Blob;
 pub use ids::{AgentId, InvalidId, RequestId, Secret, random_bytes, sha256_hex};
 pub use invite::{InvalidInvite, Invite};
-pub use outcome::{Excerpt, Exit, Outcome, Page, Status, Stream};
+pub use outcome::{Excerpt, Exit, Outcome, Page, Status, Stream, millis};
 pub use proposal::{Binding, Coverage, Proposal, Script, Waiver};
 pub use refusal::{Refusal, RefusalKind};
 pub use status::{DiskUse, Listing, MemoryUse, SandboxMode, SandboxStatus, SystemInfo};

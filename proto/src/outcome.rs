@@ -4,6 +4,11 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Blob, Grant};
 
+/// A duration as messages carry it.
+pub fn millis(duration: std::time::Duration) -> u64 {
+    duration.as_millis().try_into().unwrap_or(u64::MAX)
+}
+
 /// Where a request stands.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]

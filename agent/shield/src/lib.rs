@@ -23,6 +23,7 @@ use flowlink_proto::{
     policy::{LOG_PATHS, Policy},
 };
 pub use screening::{Access, Change, Command, Files, Line, NamedScript, Plan, Screening};
+pub use value::quoted;
 
 use crate::{
     catalogue::{Catalogue, Role},

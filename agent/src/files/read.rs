@@ -8,7 +8,9 @@ use std::{
     sync::Arc,
 };
 
-use flowlink_proto::{Excerpt, Grant, Outcome, Read, Refusal, RefusalKind, Span, Status, redact};
+use flowlink_proto::{
+    Excerpt, Grant, Outcome, Read, Refusal, RefusalKind, Span, Status, millis, redact,
+};
 use flowlink_sandbox::{Rights, Sandbox, View, open_confined};
 
 use super::{Place, lines, refusal, regular};
@@ -66,7 +68,7 @@ pub fn content(file: &File, read: &Read, grant: Grant) -> Result<Outcome, Refusa
         Some(redacted) if !read.exact => redacted,
         _ => raw,
     };
-    let duration_ms = started.elapsed().as_millis().try_into().unwrap_or(u64::MAX);
+    let duration_ms = millis(started.elapsed());
     let mut outcome = Outcome { duration_ms, ..Outcome::new(Status::Done, grant) };
     outcome.stdout = Excerpt::whole(bytes);
     if let Some(limit) = read.within.filter(|limit| outcome.stdout.head.len() > *limit) {

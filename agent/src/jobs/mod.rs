@@ -10,7 +10,9 @@ use std::{
     time::{Duration, Instant},
 };
 
-use flowlink_proto::{Grant, Outcome, Page, Refusal, RequestId, Status, Stream, wire::Patience};
+use flowlink_proto::{
+    Grant, Outcome, Page, Refusal, RequestId, Status, Stream, millis, wire::Patience,
+};
 pub use gate::WriteGate;
 pub use queue::{Queue, Ticket};
 use tokio::sync::watch;
@@ -166,7 +168,7 @@ impl Job {
     pub async fn wait(&self, patience: Patience, hold: &mut Hold) -> Result<Outcome, Refusal> {
         let _ = tokio::time::timeout(Duration::from_millis(patience.wait_ms), self.ended()).await;
         hold.make_room(self.output.received().min(patience.max_output) as u64).await;
-        let duration_ms = self.started.elapsed().as_millis().try_into().unwrap_or(u64::MAX);
+        let duration_ms = millis(self.started.elapsed());
         let so_far = Outcome { duration_ms, ..Outcome::new(Status::Running, Grant::Sealed) };
         let mut outcome = self.result.borrow().clone().unwrap_or(Ok(so_far))?;
         let filled = self.output.with(move |capture| {

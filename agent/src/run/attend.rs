@@ -7,7 +7,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use flowlink_proto::{Blob, Exit, Grant, Outcome, Status, Stream};
+use flowlink_proto::{Blob, Exit, Grant, Outcome, Status, Stream, millis};
 use flowlink_sandbox::{Account, Child, tree};
 use nix::sys::signal::Signal;
 use tokio::{
@@ -125,7 +125,7 @@ pub async fn attend(
                 Outcome { notes: vec![stop.note], ..Outcome::new(stop.status, grant) }
             }
         };
-        outcome.duration_ms = started.elapsed().as_millis().try_into().unwrap_or(u64::MAX);
+        outcome.duration_ms = millis(started.elapsed());
         let is_held_open = timeout(TRAILING, closed.cancelled()).await.is_err();
         let has_orphans = !tree::orphans().is_empty();
         if has_orphans {

@@ -5,7 +5,7 @@ use std::{path::Path, sync::Arc};
 
 use flowlink_proto::{Exec, Grant, limits::COMMAND_BYTES, text::is_deceptive};
 use flowlink_sandbox::{Rights, Sandbox};
-use flowlink_shield::Screening;
+use flowlink_shield::{Screening, quoted};
 
 use crate::{files::expand, host::Regime};
 
@@ -32,10 +32,8 @@ pub fn spell_out(
     );
 
     for ((span, sealed), all) in spans.iter().zip(sealed).zip(all).rev() {
-        let quote = |path: &Path| {
-            let text = path.to_str().filter(|text| !text.contains(is_deceptive))?;
-            Some(format!("'{}'", text.replace('\'', r"'\''")))
-        };
+        let quote =
+            |path: &Path| path.to_str().filter(|text| !text.contains(is_deceptive)).map(quoted);
         let words: Option<Vec<_>> = all.iter().map(|path| quote(path)).collect();
         if let Some(words) =
             words.filter(|_| all.len() > sealed.len() && !line[..span.start].contains('`'))

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use flowlink_proto::{
-    Refusal, RefusalKind, RequestId, Status, Waiver,
+    Refusal, RefusalKind, RequestId, Status, Waiver, millis,
     wire::{Op, Patience, Reply},
 };
 use tokio::{
@@ -29,7 +29,7 @@ const PROGRESS_WAIT: Duration = Duration::from_secs(3);
 
 pub fn patience(deadline: Instant, max_output: usize) -> Patience {
     let wait = deadline.saturating_duration_since(Instant::now());
-    Patience { wait_ms: wait.as_millis().try_into().unwrap_or(u64::MAX), max_output }
+    Patience { wait_ms: millis(wait), max_output }
 }
 
 async fn news_of(changes: &mut broadcast::Receiver<RequestId>, id: &RequestId) {

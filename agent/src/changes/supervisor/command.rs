@@ -9,6 +9,7 @@ use std::{
 };
 
 use flowlink_proto::{Exec, Refusal, limits::APPROVED_RUN_TIME};
+use flowlink_shield::quoted;
 use tempfile::TempPath;
 
 use super::{Supervisor, interruption};
@@ -85,10 +86,7 @@ fn run_from_copies(
     let mut copies = Vec::new();
     for (path, word) in scripts {
         let copy = copy_beside(path).map_err(|error| files::refusal("copy", path, &error))?;
-        line.replace_range(
-            word.clone(),
-            &format!("'{}'", copy.to_string_lossy().replace('\'', r"'\''")),
-        );
+        line.replace_range(word.clone(), &quoted(&copy.to_string_lossy()));
         copies.push(copy);
     }
     Ok(copies)

@@ -13,7 +13,7 @@ use std::{
 };
 
 use flowlink_proto::{
-    Binding, Grant, Outcome, Refusal, RefusalKind, Status, Stream, Waiver, framing,
+    Binding, Grant, Outcome, Refusal, RefusalKind, Status, Stream, Waiver, framing, millis,
 };
 use flowlink_sandbox::{Rights, descriptors};
 pub use launch::{SUPERVISOR, launch};
@@ -102,7 +102,7 @@ pub async fn supervise() -> anyhow::Result<()> {
     let started = Instant::now();
     let (result, open_pipes) = match supervisor.work().await {
         Ok(Finished { outcome, open_pipes }) => {
-            let duration_ms = started.elapsed().as_millis().try_into().unwrap_or(u64::MAX);
+            let duration_ms = millis(started.elapsed());
             (Ok(Outcome { duration_ms, ..outcome }), open_pipes)
         }
         Err(refusal) => (Err(refusal), Vec::new()),
